@@ -1,0 +1,60 @@
+"""Why a model predicted what it did, for millions of rows, as a Polars DataFrame."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from whyframe.errors import WhyframeError
+
+if TYPE_CHECKING:
+    from whyframe import plot
+    from whyframe.explainer import Explainer
+    from whyframe.methods.correlated import correlated
+    from whyframe.methods.game import shapley_values
+    from whyframe.methods.lime.image import lime_image
+    from whyframe.methods.lime.text import lime_text
+    from whyframe.reporting import report
+    from whyframe.views import beeswarm, compare, dependence, importance, waterfall
+
+__all__ = [
+    "Explainer",
+    "WhyframeError",
+    "beeswarm",
+    "compare",
+    "correlated",
+    "dependence",
+    "importance",
+    "lime_image",
+    "lime_text",
+    "plot",
+    "report",
+    "shapley_values",
+    "waterfall",
+]
+
+# Names load on first use, so that `whyframe --help` does not wait for Polars or Altair.
+_HOMES = {
+    "Explainer": "explainer",
+    "correlated": "methods.correlated",
+    "lime_image": "methods.lime.image",
+    "lime_text": "methods.lime.text",
+    "report": "reporting",
+    "shapley_values": "methods.game",
+    **dict.fromkeys(["beeswarm", "compare", "dependence", "importance", "waterfall"], "views"),
+}
+
+
+def __getattr__(name: str) -> object:
+    if name in _HOMES:
+        found = getattr(import_module(f"whyframe.{_HOMES[name]}"), name)
+    elif name in ("plot", "spark"):
+        found = import_module(f"whyframe.{name}")
+    elif name == "__version__":
+        found = import_module("importlib.metadata").version("whyframe")
+    else:
+        raise AttributeError(f"module 'whyframe' has no attribute {name!r}")
+    globals()[name] = found
+    return found
+
+
+def __dir__() -> list[str]:
+    return __all__

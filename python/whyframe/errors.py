@@ -1,0 +1,40 @@
+"""The one error type, and the wording that its messages share."""
+
+from collections.abc import Iterable
+from importlib import import_module
+from types import ModuleType
+
+
+class WhyframeError(ValueError):
+    """Input that whyframe cannot explain. The message names the cause and the remedy."""
+
+
+def listing(items: Iterable[object], most: int = 20) -> str:
+    """Quote items for a message, cutting a long list short."""
+    quoted = [repr(item) for item in items]
+    if len(quoted) > most:
+        return f"{', '.join(quoted[:most])} and {len(quoted) - most:,} more"
+    return ", ".join(quoted) or "none"
+
+
+def check_choice(argument: str, given: object, choices: Iterable[object]) -> None:
+    """Refuse an argument that is not one of its choices."""
+    choices = list(choices)
+    if given not in choices:
+        raise WhyframeError(f"{argument}={given!r} is unknown. Use one of {listing(choices)}.")
+
+
+def check_count(argument: str, given: object, least: int = 1) -> None:
+    """Refuse an argument that is not a whole number of at least `least`."""
+    if isinstance(given, bool) or not hasattr(given, "__index__") or given.__index__() < least:
+        raise WhyframeError(f"{argument}= must be a whole number, {least} or more, not {given!r}.")
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or name the extra that installs it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise WhyframeError(
+            f"This needs {module}, which is not installed. Install whyframe's `{extra}` extra."
+        ) from error

@@ -1,0 +1,13 @@
+"""The long frame's columns. Users store these frames, so a change here needs a migration."""
+
+import polars as pl
+
+LABEL = pl.Categorical()
+
+#: Before the `keep=` columns and a method's own.
+LEADING = ("row", "feature", "value", "level")
+#: After them.
+TRAILING = ("output", "scale", "method", "base", "prediction", "contribution", "std_error")
+
+#: The line that holds the sum of what `top=` left out.
+OTHER = "(other)"
