@@ -1,0 +1,217 @@
+"""Read a user's long frame, and refuse one from which a view would mislead.
+
+Every view starts here. Cohort columns travel under the names `by_0`, `by_1`, ..., because Polars
+reads some names, such as `*`, as patterns. `Lines.publish` gives the user's names back.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import polars as pl
+
+from whyframe.errors import WhyframeError, listing
+from whyframe.frames.schema import LABEL, LEADING, OTHER, TRAILING
+
+Why: TypeAlias = pl.DataFrame | pl.LazyFrame
+By: TypeAlias = str | Sequence[str] | None
+
+_PAIR = ("other", "other_value", "other_level")
+_LABELS = ("feature", "level", "other", "other_level", "output", "scale", "method")
+_NUMBERS = ("value", "other_value", "base", "prediction", "contribution", "std_error")
+
+
+@dataclass(frozen=True)
+class Lines:
+    """The columns of a long frame that views read, in known types."""
+
+    frame: pl.LazyFrame
+    #: The user's name for each cohort column, by its name in `frame`.
+    by: dict[str, str]
+    #: Whether the lines are pairs of features, from `interactions`.
+    paired: bool
+
+    @property
+    def panel(self) -> list[str]:
+        """The columns whose lines are never mixed: cohorts and the output."""
+        return [*self.by, "output"]
+
+    @property
+    def term(self) -> list[str]:
+        """The columns that say what a contribution belongs to."""
+        return ["feature", "other"] if self.paired else ["feature"]
+
+    def where(self, wanted: pl.Expr) -> "Lines":
+        return replace(self, frame=self.frame.filter(wanted))
+
+    def publish(self, view: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
+        """Select a view's public columns, with the cohorts under their own names."""
+        if clashes := [name for name in self.by.values() if name in columns]:
+            raise WhyframeError(
+                f"by= names {listing(clashes)}, which this view has a column of its own for. "
+                "Copy the column under another name, and split by that."
+            )
+        return pl.DataFrame({self.by.get(name, name): view[name] for name in columns})
+
+
+def check_columns(why: object, needed: Collection[str], source: str) -> pl.Schema:
+    """Refuse anything but a Polars frame with these columns. `source` says what makes one."""
+    if not isinstance(why, pl.DataFrame | pl.LazyFrame):
+        raise WhyframeError(
+            f"This needs a Polars frame, not {type(why).__name__}. Pass the result of {source}."
+        )
+    schema = why.collect_schema()
+    if missing := [name for name in needed if name not in schema]:
+        raise WhyframeError(
+            f"The frame lacks the columns {listing(missing)}. It has {listing(schema)}. "
+            f"Pass the result of {source}."
+        )
+    return schema
+
+
+def read(why: Why, by: By = (), *, extra: Sequence[str] = ()) -> Lines:
+    """Check a long frame's columns, without reading its lines. `extra` columns are carried."""
+    needed = [*LEADING, *TRAILING]
+    schema = check_columns(
+        why, [*needed, *extra], "explainer.shap(data), or the long frame of another method"
+    )
+    paired = all(name in schema for name in _PAIR)
+    own = [name for name in ("order", "bandwidth") if name in schema]
+    names = dict.fromkeys([*needed, *(_PAIR if paired else ()), *own, *extra])
+    cohorts = {f"by_{index}": name for index, name in enumerate(_cohort_names(by, schema))}
+    frame = why.lazy().select(
+        *(_typed(name, schema[name]) for name in names),
+        *(pl.nth(schema.names().index(name)).alias(key) for key, name in cohorts.items()),
+    )
+    return Lines(frame, cohorts, paired)
+
+
+def _cohort_names(by: By, schema: pl.Schema) -> list[str]:
+    names = list(by) if isinstance(by, Collection) and not isinstance(by, str) else [by]
+    if by is None:
+        return []
+    if unknown := [name for name in names if not isinstance(name, str) or name not in schema]:
+        kept = [name for name in schema if name not in (*LEADING, *TRAILING)]
+        raise WhyframeError(
+            f"by= names {listing(unknown)}, which the frame lacks. Its cohort columns are: "
+            f"{listing(kept)}. Carry a column along with keep=, or join it on `row`."
+        )
+    # Outputs are always apart.
+    return [str(name) for name in dict.fromkeys(names) if name != "output"]
+
+
+def _typed(name: str, dtype: pl.DataType) -> pl.Expr:
+    """A column in the long frame's type, which a trip through CSV or Spark may have changed."""
+    column = pl.col(name)
+    if name in _LABELS and dtype != LABEL:
+        return column.cast(pl.String).cast(LABEL)
+    if name in _NUMBERS and dtype != pl.Float64:
+        if name == "contribution" and not dtype.is_numeric():
+            raise WhyframeError(f"`contribution` holds {dtype}. Cast it to Float64.")
+        return column.cast(pl.Float64, strict=False)
+    return column
+
+
+def survey(lines: Lines, *measures: pl.Expr) -> tuple[Lines, pl.DataFrame]:
+    """Check every line for a view of many rows, and measure each feature on the way.
+
+    Returns the lines with a break-down's orders averaged, and a table with one line for each
+    panel and term: `scale`, `method`, `rows`, `size` (the sum of sizes) and the `measures`.
+    """
+    census = _census(lines, measures)
+    if OTHER in census["feature"]:
+        raise WhyframeError(
+            f"This frame was made with top=, so it has {OTHER!r} in place of each row's small "
+            "contributions, and a summary of its rows would be biased. Explain the rows without "
+            "top=, or tell one row's story with waterfall."
+        )
+    settled = settle(lines, census)
+    return settled, census if settled is lines else _census(settled, measures)
+
+
+def _census(lines: Lines, measures: Sequence[pl.Expr]) -> pl.DataFrame:
+    contribution = pl.col("contribution")
+    census = (
+        lines.frame.group_by(*lines.panel, *lines.term, "scale", "method")
+        .agg(*measures, rows=pl.len(), known=contribution.count(), size=contribution.abs().sum())
+        .collect()
+    )
+    broken = census.filter((pl.col("known") < pl.col("rows")) | ~pl.col("size").is_finite())
+    if broken.height:
+        raise WhyframeError(
+            f"Some contributions of {listing(broken['feature'].unique().sort())} are null, NaN or "
+            "infinite. Filter those rows out."
+        )
+    return census.drop("known")
+
+
+def settle(lines: Lines, census: pl.DataFrame) -> Lines:
+    """Refuse mixed scales, methods and bandwidths, and average a break-down's orders.
+
+    `census` is any frame with the lines' combinations of cohorts, scale and method.
+    """
+    for column in ("scale", "method"):
+        kinds = census.select(*lines.by, column).unique()
+        if kinds.height > (kinds.n_unique(list(lines.by)) if lines.by else 1):
+            raise WhyframeError(_mixed(f"{column}s", column, kinds[column]))
+    columns = lines.frame.collect_schema()
+    if "bandwidth" in columns and "neighbourhood" in census["method"]:
+        _check_one_bandwidth(lines)
+    if "order" in columns and "break_down" in census["method"]:
+        return _average_orders(lines)
+    return lines
+
+
+def _mixed(what: str, column: str, found: pl.Series) -> str:
+    return (
+        f"The frame mixes the {what} {listing(found.unique().sort())}, which can't be summarised "
+        f"together. Filter to one, or separate them with by={column!r} where the view has by=."
+    )
+
+
+def _check_one_bandwidth(lines: Lines) -> None:
+    # By default each row has a bandwidth of its own, so only several for one row are a sweep.
+    swept = (
+        lines.frame.group_by(*lines.panel, "row")
+        .agg(pl.col("bandwidth").unique())
+        .filter(pl.col("bandwidth").list.len() > 1)
+        .head(1)
+        .collect()
+    )
+    if swept.height:
+        raise WhyframeError(_mixed("bandwidths", "bandwidth", swept["bandwidth"][0]))
+
+
+def _average_orders(lines: Lines) -> Lines:
+    check_unique(lines, "order")
+    keys = [*lines.panel, "row", *lines.term]
+    contribution = pl.col("contribution")
+    averaged = lines.frame.group_by(keys, maintain_order=True).agg(
+        pl.exclude(*keys, "order", "contribution", "std_error").first(),
+        contribution.mean(),
+        std_error=pl.when(pl.len() > 1)
+        .then(contribution.std() / pl.len().sqrt())
+        .otherwise(pl.col("std_error").first()),
+    )
+    return replace(lines, frame=averaged.collect().lazy())
+
+
+def check_unique(lines: Lines, *also: str) -> None:
+    """Refuse lines that can't be told apart, before a view pairs them by row."""
+    repeated = (
+        lines.frame.group_by(*lines.panel, "row", *lines.term, *also)
+        .len()
+        .filter(pl.col("len") > 1)
+        .head(1)
+        .collect()
+    )
+    if repeated.height:
+        raise repeated_keys(repeated["row"][0], repeated["feature"][0])
+
+
+def repeated_keys(row: object, feature: object) -> WhyframeError:
+    return WhyframeError(
+        f"Row {row!r} has several lines for {feature!r}, as when two frames are concatenated. "
+        "Explain with id= so that each row has a name of its own, filter to one frame, or "
+        "separate the frames with by= where the view has it."
+    )

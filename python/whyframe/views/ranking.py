@@ -1,0 +1,51 @@
+"""Which features matter most, over many rows."""
+
+import polars as pl
+
+from whyframe.errors import check_count
+from whyframe.views.lines import By, Lines, Why, check_unique, read, survey
+
+
+def importance(why: Why, *, by: By = (), top: int | None = None) -> pl.DataFrame:
+    """Rank features by the mean size of their contributions.
+
+    Args:
+        why: A long frame. One from `interactions` ranks pairs and main effects. In one from
+            `lime`, a feature that was not chosen for a row counts as 0.
+        by: Columns that split the rows into cohorts. Null is a cohort too.
+        top: How many features to keep for each cohort and output. Default: all.
+
+    Returns:
+        `by`, `output`, `feature` (and `other`), `importance` and `rows`, with the largest first
+        in each cohort and output.
+    """
+    if top is not None:
+        check_count("top", top)
+    lines, ranked = rank(read(why, by))
+    if top is not None:
+        ranked = ranked.filter(pl.int_range(pl.len()).over(lines.panel) < top)
+    return lines.publish(ranked, [*lines.panel, *lines.term, "importance", "rows"])
+
+
+def rank(lines: Lines, *measures: pl.Expr) -> tuple[Lines, pl.DataFrame]:
+    """`survey`, with each term's `importance`, sorted."""
+    lines, census = survey(lines, *measures)
+    if "lime" in census["method"]:
+        census = _count_unchosen(lines, census)
+    ranked = census.with_columns(importance=pl.col("size") / pl.col("rows")).sort(
+        *lines.panel, -pl.col("importance"), *lines.term, nulls_last=True
+    )
+    return lines, ranked
+
+
+def _count_unchosen(lines: Lines, census: pl.DataFrame) -> pl.DataFrame:
+    """LIME lists only the features that it chose, so its means are over all of a panel's rows."""
+    surrogate = pl.col("method") == "lime"
+    chosen = lines.where(surrogate)
+    check_unique(chosen)
+    explained = chosen.frame.group_by(lines.panel).agg(explained=pl.col("row").n_unique())
+    return (
+        census.join(explained.collect(), on=lines.panel, how="left", nulls_equal=True)
+        .with_columns(rows=pl.coalesce("explained", "rows"))
+        .drop("explained")
+    )
