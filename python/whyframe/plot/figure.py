@@ -1,0 +1,119 @@
+"""From layers to a finished chart: panels side by side, and HTML that is safe to open.
+
+Users' text may go in a chart's data, in titles and in a scale's domain. It must never become a
+field's name, a tooltip's title or part of an expression, all of which Vega parses. Bars take
+`stack=None`, because Vega's stacking fails on a name such as `constructor`.
+"""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import altair as alt
+import polars as pl
+
+from whyframe.errors import WhyframeError
+from whyframe.plot.labels import cohort_text
+from whyframe.plot.style import heading
+
+Figure: TypeAlias = alt.LayerChart | alt.ConcatChart
+
+MOST_PANELS = 120
+
+
+class ScriptSafeEncoder(json.JSONEncoder):
+    """JSON that can sit in a `<script>`, whatever its strings hold."""
+
+    def encode(self, o: Any) -> str:
+        return super().encode(o).replace("<", "\\u003c")
+
+
+class _SafeHtml:
+    """Altair writes a chart's text into a `<script>` as it is, and loads Vega from the web."""
+
+    def save(self, *args: Any, **options: Any) -> None:
+        target = args[0] if args else options.get("fp")
+        kind = args[1] if len(args) > 1 else options.get("format")
+        if (kind or str(target).rpartition(".")[2]) == "html":
+            options = _html_options(options)
+        super().save(*args, **options)  # type: ignore[misc]
+
+    def to_html(self, *args: Any, **options: Any) -> str:
+        return str(super().to_html(*args, **_html_options(options)))  # type: ignore[misc]
+
+    def _repr_mimebundle_(self, *args: Any, **options: Any) -> Any:
+        show = super()._repr_mimebundle_  # type: ignore[misc]
+        if alt.renderers.active not in ("default", "html", "colab", "kaggle", "zeppelin", "olli"):
+            return show(*args, **options)
+        safe: dict[str, Any] = {**alt.renderers.options, "json_kwds": {"cls": ScriptSafeEncoder}}
+        with alt.renderers.enable(alt.renderers.active, **safe):
+            return show(*args, **options)
+
+
+def _html_options(options: dict[str, Any]) -> dict[str, Any]:
+    json_kwds = {"cls": ScriptSafeEncoder, **(options.get("json_kwds") or {})}
+    return {"inline": True, **options, "json_kwds": json_kwds}
+
+
+class Layers(_SafeHtml, alt.LayerChart):
+    """A chart of one panel."""
+
+
+class Panels(_SafeHtml, alt.ConcatChart):
+    """A chart of several panels."""
+
+
+def panel(*layers: Any, **properties: Any) -> alt.LayerChart:
+    """Stack layers into one frameless panel. `properties` are its `width`, `height` and `title`."""
+    return Layers(layer=list(layers), view=alt.ViewBackground(stroke=None), **properties)
+
+
+def arrange(panels: Sequence[Figure], *, columns: int = 2) -> Figure:
+    """Lay panels out in a grid. Each keeps its own scales and legends; one panel stays as it is."""
+    if len(panels) == 1:
+        return panels[0]
+    own = dict.fromkeys(("color", "shape", "size", "opacity"), "independent")
+    return Panels(concat=list(panels), columns=columns, spacing=32, resolve={"scale": own})
+
+
+def facet(
+    view: pl.DataFrame,
+    draw: Callable[[pl.DataFrame], Figure],
+    by: Mapping[str, str] | None = None,
+    *,
+    columns: int = 2,
+) -> Figure:
+    """Draw one panel for each output and cohort of a view, under a heading that names them.
+
+    `by` maps each cohort column to the name to show for it. `draw` gets a panel's lines without
+    those columns. A panel with a title keeps it.
+    """
+    by = by or {}
+    check_drawable(view)
+    keys = [view[name].alias(f"key_{index}") for index, name in enumerate([*by, "output"])]
+    numbered = pl.DataFrame(keys).with_row_index()
+    parts = numbered.group_by(pl.exclude("index"), maintain_order=True).agg("index")
+    if len(parts) > MOST_PANELS:
+        raise WhyframeError(
+            f"This chart would have {len(parts):,} panels, and the most is {MOST_PANELS}. Filter "
+            "to fewer outputs, rows or cohorts, or put a numeric cohort in bins with `qcut`."
+        )
+    several_outputs = view["output"].n_unique() > 1
+    drawn = pl.DataFrame([column for column in view if column.name not in by])
+    panels = []
+    for *cohort, output, indices in parts.iter_rows():
+        names = [
+            f"{name} = {cohort_text(value)}"
+            for name, value in zip(by.values(), cohort, strict=True)
+        ]
+        text = ", ".join([*names, *([str(output)] if several_outputs else [])])
+        chart = draw(drawn[indices])
+        if text and chart.title is alt.Undefined:
+            chart.title = heading(text)
+        panels.append(chart)
+    return arrange(panels, columns=columns)
+
+
+def check_drawable(view: pl.DataFrame) -> None:
+    if view.is_empty():
+        raise WhyframeError("The frame is empty, so there is nothing to draw. Check its filters.")

@@ -1,0 +1,66 @@
+"""Numbers, values and axis titles, as a person would write them."""
+
+import math
+from collections.abc import Iterable
+
+MISSING = "(missing)"
+MINUS = "\N{MINUS SIGN}"
+
+_QUANTITIES = {"log": "log prediction"}
+
+
+def number(value: float, digits: int = 4) -> str:
+    """A feature's value: `54`, `2013`, `15,024`, `0.1235`. Whole digits are never rounded."""
+    size = abs(value)
+    if 1e4 <= size < 1e15:
+        text = f"{value:,.0f}"
+    elif 10**digits - 0.5 <= size < 1e4:
+        text = f"{value:.0f}"
+    else:
+        text = f"{value + 0.0:.{digits}g}"
+    return text.replace("-", MINUS, 1) if value < 0 else text
+
+
+def amounts(values: Iterable[float], *, signed: bool = False) -> list[str]:
+    """Amounts in one unit, all to the decimals that give the largest three digits."""
+    values = list(values)
+    largest = max(map(abs, values), default=0.0) or 1.0
+    decimals = max(0, 2 - math.floor(math.log10(largest)))
+    form = f",.{decimals}f" if decimals <= 6 and largest < 1e12 else ".3g"
+    return [
+        (MINUS if value < 0 else "+" if signed and value > 0 else "") + format(abs(value), form)
+        for value in values
+    ]
+
+
+def value_text(value: float | None, level: str | None) -> str:
+    """A line's `value` or `level`, whichever it has."""
+    if level is not None:
+        return level
+    return MISSING if value is None or math.isnan(value) else number(value)
+
+
+def value_label(feature: str, value: float | None, level: str | None) -> str:
+    """`age = 54`, `sex = Female` or `occupation is missing`."""
+    if level is None and (value is None or math.isnan(value)):
+        return f"{feature} is missing"
+    return f"{feature} = {value_text(value, level)}"
+
+
+def quantity(scale: str, output: str) -> str:
+    """What is explained: `log-odds of >50K`, `prediction of price` or `prediction`."""
+    if output == "prediction":
+        return _QUANTITIES.get(scale, scale)
+    # An output without a label is a bare number, and "probability of 1" would read as certainty.
+    if output.isdecimal():
+        output = f"{'class' if scale in ('log-odds', 'probability') else 'output'} {output}"
+    return f"{_QUANTITIES.get(scale, scale)} of {output}"
+
+
+def contribution_title(scale: str, output: str) -> str:
+    """`contribution to the log-odds of >50K`."""
+    return f"contribution to the {quantity(scale, output)}"
+
+
+def cohort_text(value: object) -> str:
+    return MISSING if value is None else str(value)

@@ -1,0 +1,99 @@
+"""The look that all charts share.
+
+Styles go on each axis and legend, never in a chart's `config`: Altair refuses to put a configured
+chart beside another.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import altair as alt
+
+#: Contributions that raise and lower a prediction. Blue and red-orange stay apart for all common
+#: kinds of colour blindness.
+UP = "#d9532c"
+DOWN = "#2a72b5"
+#: Bars that have no sign.
+PLAIN = DOWN
+#: Missing values, and levels too rare for a colour.
+GREY = "#a6abb2"
+INK = "#22272e"
+MUTED = "#616973"
+GRID = "#e9ebee"
+#: Levels and cohorts, from the palettes of Okabe and Ito, and of Paul Tol.
+LEVELS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#332288", "#882255")
+#: Low to high values. Lightness rises all the way, so it also reads in grey.
+RAMP = ("#1f3a93", "#6a3fb0", "#b5429b", "#e8646a", "#f9a23c")
+#: Nothing to much, for the cells of a matrix.
+HEAT = ("#f2f6fb", "#9cc2e3", "#2a72b5", "#12305c")
+
+WIDTH = 480
+HEIGHT = 300
+#: The height of one bar with its gap.
+STEP = 26
+FONT_SIZE = 12
+#: Longer labels end in an ellipsis, in pixels.
+LABEL_LIMIT = 600
+
+_TEXT: dict[str, Any] = {
+    "labelColor": INK,
+    "labelFontSize": FONT_SIZE,
+    "labelLimit": LABEL_LIMIT,
+    "titleColor": INK,
+    "titleFontSize": FONT_SIZE,
+    "titleFontWeight": "normal",
+}
+
+
+def number_axis(title: str | Sequence[str] | None, **options: Any) -> alt.Axis:
+    """An axis of numbers, with a faint grid."""
+    look = {
+        "domain": False,
+        "gridColor": GRID,
+        "labelColor": MUTED,
+        "labelFlush": False,
+        "labelPadding": 6,
+        "labelSeparation": 8,
+        "tickCount": 6,
+        "ticks": False,
+        "titlePadding": 10,
+    }
+    return alt.Axis(title=title, **(_TEXT | look | options))
+
+
+def name_axis(title: str | None = None, **options: Any) -> alt.Axis:
+    """An axis of features or levels."""
+    look = {"domain": False, "labelPadding": 8, "maxExtent": LABEL_LIMIT, "ticks": False}
+    return alt.Axis(title=title, **(_TEXT | look | options))
+
+
+def legend(title: str | None, **options: Any) -> alt.Legend:
+    look = {"symbolOpacity": 1, "titleFontWeight": "bold", "titleLimit": LABEL_LIMIT}
+    return alt.Legend(title=title, **(_TEXT | look | options))
+
+
+def heading(text: str, subtitle: str | None = None) -> alt.TitleParams:
+    """A panel's heading."""
+    return alt.TitleParams(
+        text,
+        subtitle=subtitle or alt.Undefined,
+        anchor="start",
+        color=INK,
+        fontSize=FONT_SIZE + 2,
+        frame="group",
+        offset=10,
+        subtitleColor=MUTED,
+        subtitleFontSize=FONT_SIZE,
+    )
+
+
+def sign_color(field: str = "contribution") -> Any:
+    """A colour channel: `UP` where one of our own fields is 0 or more, else `DOWN`."""
+    return alt.when(alt.datum[field] >= 0).then(alt.value(UP)).otherwise(alt.value(DOWN))
+
+
+def zero_rule(channel: str = "x") -> alt.Chart:
+    """A line at zero on the `x` or `y` axis, as a layer."""
+    rule = alt.Chart({"values": [{}]}).mark_rule(color=MUTED, strokeWidth=1, aria=False)
+    chart: alt.Chart = rule.encode(**{channel: alt.datum(0)})  # type: ignore[arg-type]
+    return chart
