@@ -47,7 +47,7 @@ _TEXT: dict[str, Any] = {
 
 def number_axis(title: str | Sequence[str] | None, **options: Any) -> alt.Axis:
     """An axis of numbers, with a faint grid."""
-    look = {
+    look: dict[str, Any] = {
         "domain": False,
         "gridColor": GRID,
         "labelColor": MUTED,
@@ -63,12 +63,12 @@ def number_axis(title: str | Sequence[str] | None, **options: Any) -> alt.Axis:
 
 def name_axis(title: str | None = None, **options: Any) -> alt.Axis:
     """An axis of features or levels."""
-    look = {"domain": False, "labelPadding": 8, "maxExtent": LABEL_LIMIT, "ticks": False}
+    look: dict[str, Any] = {"domain": False, "labelPadding": 8, "maxExtent": LABEL_LIMIT, "ticks": False}
     return alt.Axis(title=title, **(_TEXT | look | options))
 
 
 def legend(title: str | None, **options: Any) -> alt.Legend:
-    look = {"symbolOpacity": 1, "titleFontWeight": "bold", "titleLimit": LABEL_LIMIT}
+    look: dict[str, Any] = {"symbolOpacity": 1, "titleFontWeight": "bold", "titleLimit": LABEL_LIMIT}
     return alt.Legend(title=title, **(_TEXT | look | options))
 
 
@@ -95,5 +95,5 @@ def sign_color(field: str = "contribution") -> Any:
 def zero_rule(channel: str = "x") -> alt.Chart:
     """A line at zero on the `x` or `y` axis, as a layer."""
     rule = alt.Chart({"values": [{}]}).mark_rule(color=MUTED, strokeWidth=1, aria=False)
-    chart: alt.Chart = rule.encode(**{channel: alt.datum(0)})  # type: ignore[arg-type]
+    chart: alt.Chart = rule.encode(**{channel: alt.datum(0)})
     return chart

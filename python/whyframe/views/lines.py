@@ -41,6 +41,11 @@ class Lines:
         """The columns that say what a contribution belongs to."""
         return ["feature", "other"] if self.paired else ["feature"]
 
+    @property
+    def described(self) -> list[str]:
+        """The term's columns, with the values that a row has for it."""
+        return ["feature", "value", "level", *(_PAIR if self.paired else ())]
+
     def where(self, wanted: pl.Expr) -> "Lines":
         return replace(self, frame=self.frame.filter(wanted))
 
@@ -118,18 +123,22 @@ def survey(lines: Lines, *measures: pl.Expr) -> tuple[Lines, pl.DataFrame]:
     Returns the lines with a break-down's orders averaged, and a table with one line for each
     panel and term: `scale`, `method`, `rows`, `size` (the sum of sizes) and the `measures`.
     """
-    census = _census(lines, measures)
+    census = take_census(lines, *measures)
+    check_whole(census)
+    settled = settle(lines, census)
+    return settled, census if settled is lines else take_census(settled, *measures)
+
+
+def check_whole(census: pl.DataFrame) -> None:
     if OTHER in census["feature"]:
         raise WhyframeError(
             f"This frame was made with top=, so it has {OTHER!r} in place of each row's small "
-            "contributions, and a summary of its rows would be biased. Explain the rows without "
+            "contributions, and a view of several rows would be biased. Explain the rows without "
             "top=, or tell one row's story with waterfall."
         )
-    settled = settle(lines, census)
-    return settled, census if settled is lines else _census(settled, measures)
 
 
-def _census(lines: Lines, measures: Sequence[pl.Expr]) -> pl.DataFrame:
+def take_census(lines: Lines, *measures: pl.Expr) -> pl.DataFrame:
     contribution = pl.col("contribution")
     census = (
         lines.frame.group_by(*lines.panel, *lines.term, "scale", "method")

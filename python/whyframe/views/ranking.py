@@ -19,12 +19,21 @@ def importance(why: Why, *, by: By = (), top: int | None = None) -> pl.DataFrame
         `by`, `output`, `feature` (and `other`), `importance` and `rows`, with the largest first
         in each cohort and output.
     """
+    check_top(top)
+    lines, ranked = rank(read(why, by))
+    columns = [*lines.panel, *lines.term, "importance", "rows"]
+    return lines.publish(ranked.filter(among_first(top, lines.panel)), columns)
+
+
+def check_top(top: int | None) -> None:
     if top is not None:
         check_count("top", top)
-    lines, ranked = rank(read(why, by))
-    if top is not None:
-        ranked = ranked.filter(pl.int_range(pl.len()).over(lines.panel) < top)
-    return lines.publish(ranked, [*lines.panel, *lines.term, "importance", "rows"])
+
+
+def among_first(top: int | None, groups: list[str]) -> pl.Expr:
+    """Whether a line is one of the first `top` of its group. None means all."""
+    place = pl.int_range(pl.len()).over(groups)
+    return place >= 0 if top is None else place < top
 
 
 def rank(lines: Lines, *measures: pl.Expr) -> tuple[Lines, pl.DataFrame]:

@@ -1,0 +1,117 @@
+"""Which feature explains the vertical spread of a dependence plot.
+
+Rows fall into bins of nearly equal value. In each bin the contribution is regressed on a candidate,
+and the candidate's score is the mean R² over the bins, weighted by their rows. Levels count as
+factors, as does being missing. R² is adjusted, or a feature with many levels would always win.
+"""
+
+import math
+from collections.abc import Iterable
+from typing import TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Codes: TypeAlias = NDArray[np.int64]
+
+#: Differences below this share of a number's size are taken for rounding.
+_ROUNDING = 1e-6
+
+
+class Spread:
+    """What is left of one feature's contributions once its own value and the cohort are known."""
+
+    def __init__(self, part: pl.DataFrame, cohorts: list[str]) -> None:
+        bins = _value_bins(part["value"].to_numpy())
+        for name in ("level", *cohorts):
+            codes = _codes(part[name])
+            bins = _renumber(bins * (codes.max() + 1) + codes)
+        contribution = part["contribution"].to_numpy()
+        self.bins = bins
+        self.rows = np.bincount(bins).astype(np.float64)
+        self.residual = contribution - (self._sum(contribution) / self.rows)[bins]
+        self.total = self._sum(self.residual**2)
+        self.varies = self.total > _ROUNDING**2 * self.rows * np.mean(contribution**2)
+
+    def best(
+        self, candidates: Iterable[tuple[str, pl.DataFrame]]
+    ) -> tuple[str, pl.DataFrame] | tuple[None, None]:
+        """The first candidate with the highest score above 0."""
+        best: tuple[str, pl.DataFrame] | tuple[None, None] = (None, None)
+        highest = 0.0
+        for name, values in candidates if self.varies.any() else ():
+            score = self.score(values)
+            if score > highest + _ROUNDING:
+                best, highest = (name, values), score
+        return best
+
+    def score(self, values: pl.DataFrame) -> float:
+        if values["level"].count():
+            explained, terms = self._by_level(_codes(values["level"]))
+        else:
+            explained, terms = self._by_line(values["value"].to_numpy())
+        freedom = self.rows - 1 - terms
+        fitted = self.varies & (freedom > 0)
+        unexplained = (1 - _ratio(explained, self.total)) * _ratio(self.rows - 1, freedom)
+        return float(np.sum(self.rows * (1 - unexplained), where=fitted) / self.rows.sum())
+
+    def _sum(self, weights: Floats) -> Floats:
+        return np.asarray(np.bincount(self.bins, weights), np.float64)
+
+    def _by_level(self, levels: Codes) -> tuple[Floats, Floats]:
+        """Each bin's sum of squares between levels, and how many terms that fit has."""
+        cells = _renumber(self.bins * (levels.max() + 1) + levels)
+        rows = np.bincount(cells)
+        bin_of_cell = np.empty_like(rows)
+        bin_of_cell[cells] = self.bins
+        between = np.bincount(bin_of_cell, np.bincount(cells, self.residual) ** 2 / rows)
+        return np.asarray(between, np.float64), np.bincount(bin_of_cell) - 1.0
+
+    def _by_line(self, values: Floats) -> tuple[Floats, Floats]:
+        """The same for a straight line, with a term of its own for missing values."""
+        known = np.isfinite(values)
+        # Measuring from one of the values keeps the squares of large ones, like times, precise.
+        values = values - values[known.argmax()]
+        rows, residuals = self.rows, np.zeros_like(self.rows)
+        if not known.all():
+            values[~known] = 0
+            rows, residuals = self._sum(known.astype(np.float64)), self._sum(self.residual * known)
+        sums, squares = self._sum(values), self._sum(values**2)
+        variance = squares - _ratio(sums**2, rows)
+        variance[variance <= _ROUNDING**2 * squares] = 0
+        covariance = self._sum(values * self.residual) - _ratio(sums * residuals, rows)
+        missing = self.rows - rows
+        between = _ratio(residuals**2 * self.rows, rows * missing)
+        terms = 1.0 * (variance > 0) + (rows * missing > 0)
+        return between + _ratio(covariance**2, variance), terms
+
+
+def _ratio(above: Floats, below: Floats) -> Floats:
+    """0 where there is nothing to divide by."""
+    return np.divide(above, below, out=np.zeros_like(above), where=below > 0)
+
+
+def _value_bins(values: Floats) -> Codes:
+    """Quantile bins, or a bin for each value if there are few. Missing values get the last."""
+    known = np.sort(values[~np.isnan(values)])
+    count = math.ceil(min(math.sqrt(known.size), known.size / 20))
+    edges = np.unique(known)
+    if edges.size > max(count, 7):
+        edges = np.unique(known[np.arange(count) * known.size // count])
+    return np.searchsorted(np.append(edges, np.nan), values, side="right")
+
+
+def _codes(column: pl.Series) -> Codes:
+    """A small whole number for each distinct value, null included."""
+    labels = isinstance(column.dtype, pl.Categorical | pl.Enum)
+    codes = column.to_physical().cast(pl.Int64) + 1 if labels else column.rank("dense")
+    return _renumber(codes.fill_null(0).cast(pl.Int64).to_numpy())
+
+
+def _renumber(codes: Codes) -> Codes:
+    """Close the gaps between codes."""
+    if codes.max() > 4 * codes.size:
+        return np.unique(codes, return_inverse=True)[1]
+    return (np.cumsum(np.bincount(codes) > 0) - 1)[codes]
