@@ -1,0 +1,84 @@
+//! Arrow columns of any numeric type, chunked or sliced, read in place.
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Float64Type;
+use arrow_array::{Array, ArrayRef};
+use arrow_schema::DataType;
+use pyo3::prelude::*;
+use pyo3_arrow::PyChunkedArray;
+use whyframe_trees::Columns;
+
+use crate::refusal;
+
+struct Column {
+    chunks: Vec<ArrayRef>,
+    /// The row after each chunk.
+    ends: Vec<usize>,
+}
+
+/// From a list of objects with `__arrow_c_stream__`, such as Polars Series.
+pub struct ArrowColumns {
+    columns: Vec<Column>,
+    rows: usize,
+}
+
+impl<'py> FromPyObject<'_, 'py> for ArrowColumns {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        let mut columns = Vec::new();
+        for column in object.extract::<Vec<PyChunkedArray>>()? {
+            let (chunks, field) = column.into_inner();
+            if !(field.data_type().is_numeric() || *field.data_type() == DataType::Boolean) {
+                return Err(refusal(format!("column '{}' does not hold numbers", field.name())));
+            }
+            let ends = (chunks.iter())
+                .scan(0, |end, chunk| {
+                    *end += chunk.len();
+                    Some(*end)
+                })
+                .collect();
+            columns.push(Column { chunks, ends });
+        }
+        let length = |column: &Column| column.ends.last().copied().unwrap_or(0);
+        let rows = columns.first().map_or(0, length);
+        if columns.iter().any(|column| length(column) != rows) {
+            return Err(refusal("the columns have different lengths"));
+        }
+        Ok(Self { columns, rows })
+    }
+}
+
+impl Columns for ArrowColumns {
+    fn count(&self) -> usize {
+        self.columns.len()
+    }
+
+    fn rows(&self) -> usize {
+        self.rows
+    }
+
+    fn read(&self, column: usize, mut start: usize, mut out: &mut [f64]) {
+        let Column { chunks, ends } = &self.columns[column];
+        let first = ends.partition_point(|&end| end <= start);
+        for (chunk, &end) in chunks[first..].iter().zip(&ends[first..]) {
+            let Some(part) = out.split_off_mut(..out.len().min(end - start)) else { return };
+            copy(&chunk.slice(start + chunk.len() - end, part.len()), part);
+            start += part.len();
+            if out.is_empty() {
+                return;
+            }
+        }
+    }
+}
+
+fn copy(array: &dyn Array, out: &mut [f64]) {
+    let floats =
+        arrow_cast::cast(array, &DataType::Float64).expect("numbers were checked on entry");
+    out.copy_from_slice(floats.as_primitive::<Float64Type>().values());
+    if let Some(nulls) = floats.nulls().filter(|nulls| nulls.null_count() > 0) {
+        for (out, valid) in out.iter_mut().zip(nulls) {
+            *out = if valid { *out } else { f64::NAN };
+        }
+    }
+}

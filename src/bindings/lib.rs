@@ -1,0 +1,30 @@
+//! `whyframe._native`: Python and Arrow values in, arrays out. The logic is in the other crates.
+
+mod columns;
+mod labels;
+mod profiles;
+mod ranking;
+mod runner;
+mod shapley;
+mod surrogate;
+mod trees;
+
+use pyo3::prelude::*;
+
+pyo3::import_exception!(whyframe.errors, WhyframeError);
+
+/// A fault in the input, as the error that users see.
+fn refusal(error: impl ToString) -> PyErr {
+    WhyframeError::new_err(error.to_string())
+}
+
+#[pymodule]
+fn _native(module: &Bound<PyModule>) -> PyResult<()> {
+    runner::start_threads(module.py())?;
+    labels::register(module)?;
+    profiles::register(module)?;
+    ranking::register(module)?;
+    shapley::register(module)?;
+    surrogate::register(module)?;
+    trees::register(module)
+}

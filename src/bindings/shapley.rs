@@ -1,0 +1,7 @@
+//! Enumeration and sampling for any model.
+
+use pyo3::prelude::*;
+
+pub fn register(_module: &Bound<PyModule>) -> PyResult<()> {
+    Ok(())
+}

@@ -1,0 +1,7 @@
+//! Local surrogate fits.
+
+use pyo3::prelude::*;
+
+pub fn register(_module: &Bound<PyModule>) -> PyResult<()> {
+    Ok(())
+}

@@ -1,0 +1,5 @@
+//! Cooperative games and small regressions on any model's scores. Nothing here knows about trees.
+
+pub mod ranking;
+pub mod shapley;
+pub mod surrogate;

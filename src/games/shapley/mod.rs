@@ -1,0 +1,1 @@
+//! Shapley values from the worth of coalitions: enumeration and sampling.

@@ -1,0 +1,1 @@
+//! Weighted fits that imitate a model near one row.

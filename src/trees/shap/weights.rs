@@ -1,0 +1,69 @@
+//! The numbers behind Shapley values: coalition weights, and rules that integrate polynomials.
+
+/// `a! b! / (a + b + 1)!`: the chance that, in a random order, a player follows `a` given others
+/// and precedes `b` given others.
+pub(crate) struct Orders {
+    size: usize,
+    chances: Vec<f64>,
+}
+
+impl Orders {
+    pub fn new(players: usize) -> Self {
+        let size = players + 1;
+        let mut chances = Vec::with_capacity(size * size);
+        for a in 0..size {
+            let mut chance = 1.0 / (a + 1) as f64;
+            for b in 0..size {
+                chances.push(chance);
+                chance *= (b + 1) as f64 / (a + b + 2) as f64;
+            }
+        }
+        Self { size, chances }
+    }
+
+    /// The chance for `a - less_a` and `b - less_b` others, or 0 if either is negative.
+    #[inline(always)]
+    pub fn chance(&self, (a, less_a): (usize, usize), (b, less_b): (usize, usize)) -> f64 {
+        match (a.checked_sub(less_a), b.checked_sub(less_b)) {
+            (Some(a), Some(b)) => self.chances[a * self.size + b],
+            _ => 0.0,
+        }
+    }
+}
+
+/// Gauss-Legendre points and weights on [0, 1], exact below degree `2 * count`.
+pub(crate) fn gauss_legendre(count: usize) -> Vec<(f64, f64)> {
+    let n = count as f64;
+    let point = |index: usize| {
+        let mut x = (std::f64::consts::PI * (index as f64 + 0.75) / (n + 0.5)).cos();
+        let mut slope = 0.0;
+        // Newton's method doubles the correct digits each round, and starts with at least one.
+        for _ in 0..6 {
+            let (mut before, mut value) = (1.0, x);
+            for degree in (2..=count).map(|degree| degree as f64) {
+                let next = ((2.0 * degree - 1.0) * x * value - (degree - 1.0) * before) / degree;
+                (before, value) = (value, next);
+            }
+            slope = n * (x * value - before) / (x * x - 1.0);
+            x -= value / slope;
+        }
+        ((1.0 - x) / 2.0, 1.0 / ((1.0 - x * x) * slope * slope))
+    };
+    (0..count).map(point).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quadrature_gives_the_chances_of_orders() {
+        let orders = Orders::new(200);
+        for (a, b) in [(0, 0), (1, 0), (2, 3), (7, 0), (20, 19), (120, 79)] {
+            let rule = gauss_legendre((a + b) / 2 + 1);
+            let integral: f64 =
+                rule.iter().map(|(t, w)| w * t.powi(a as i32) * (1.0 - t).powi(b as i32)).sum();
+            assert!((integral / orders.chance((a, 0), (b, 0)) - 1.0).abs() < 1e-12, "{a} {b}");
+        }
+    }
+}
