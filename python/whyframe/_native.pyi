@@ -1,0 +1,57 @@
+from collections.abc import Callable, Sequence
+from typing import Any, final
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from whyframe.models.trees import Input, Tree
+
+_Floats = NDArray[np.float64]
+_Progress = Callable[[float], None] | None
+
+@final
+class Codebook:
+    def __new__(cls, codes: dict[str, float], unseen: float, null: float) -> Codebook: ...
+    def encode(self, column: pl.Series) -> _Floats: ...
+
+@final
+class Ensemble:
+    def __new__(
+        cls,
+        trees: Sequence[Tree],
+        inputs: Sequence[Input],
+        columns: int,
+        intercept: Sequence[float],
+        simd: str | None = None,
+    ) -> Ensemble: ...
+    def expectation(self) -> list[float]: ...
+    def predict(
+        self, columns: Sequence[pl.Series], out: _Floats, progress: _Progress = None
+    ) -> None: ...
+
+@final
+class TreeShap:
+    def __new__(
+        cls,
+        ensemble: Ensemble,
+        players: tuple[Sequence[int], int],
+        outputs: Sequence[int],
+        background: Sequence[pl.Series] | None = None,
+        interactions: bool = False,
+        tables: bool | None = None,
+    ) -> TreeShap: ...
+    def pairs(self) -> list[tuple[int, int]]: ...
+    def explain(
+        self,
+        columns: Sequence[pl.Series],
+        values: NDArray[np.floating[Any]],
+        predictions: _Floats,
+        weights: _Floats | None = None,
+        progress: _Progress = None,
+    ) -> None: ...
+
+def rank(
+    contributions: NDArray[np.floating[Any]], top: int, sign: int
+) -> tuple[NDArray[np.uint32], _Floats]: ...
+def simd_levels() -> list[str]: ...

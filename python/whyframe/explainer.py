@@ -1,0 +1,376 @@
+"""The front door: signatures, docstrings and delegation."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+import polars as pl
+
+from whyframe.errors import check_choice, listing
+from whyframe.frames.batch import LocalMethod
+from whyframe.frames.expressions import Expressions
+from whyframe.frames.lazy import run_local
+from whyframe.methods import break_down, interactions, neighbourhood, permutation, profiles, tangent
+from whyframe.methods.lime import tabular
+from whyframe.methods.predict import Predict
+from whyframe.methods.shap import Shap
+from whyframe.subject import Names, Scale, Subject, as_names
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeVar
+
+    #: A LazyFrame gives a LazyFrame, and any other table a DataFrame.
+    Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame, default=pl.DataFrame)
+
+
+class Explainer:
+    """Says why a model predicted what it did.
+
+    `data` is a Polars DataFrame, or a pandas, Arrow, NumPy or SciPy table; columns match by name.
+    The methods that explain single rows return the long frame, lazily if `data` is a LazyFrame,
+    and share these options:
+
+    - `id`: the column that names rows in the result. By default, a row's position does.
+    - `keep`: columns to carry along, such as cohorts.
+    - `progress`: force a progress bar on or off. By default, long calls show one to a person.
+    - `seed`, where a method samples. A row's result never depends on the other rows.
+
+    An Explainer can serve many threads. It pickles, as transport between processes of one
+    whyframe version.
+
+    Args:
+        model: A fitted LightGBM, XGBoost, CatBoost or scikit-learn model or Pipeline; the path of
+            a saved booster; any object that predicts; a function from a Polars frame to
+            predictions; or a Polars expression.
+        background: Reference rows, all of which count. Trees need none: they then use their
+            training counts.
+        scale: `"raw"` explains the model's margin, such as log-odds. `"response"` explains what
+            follows the link, such as a probability, and then needs a background.
+        outputs: The labels to explain. By default all, but only the second of two classes.
+        labels: Names for the classes or targets of a model that has none.
+        groups: For example `{"family": ["relationship", "marital_status"]}`. Each group plays
+            as one feature.
+        features: Column names for a model fitted without any. Without them, such a model takes
+            a frame of exactly its width, in order.
+        categories: For a model fitted on codes: each column's labels in code order, or its Enum,
+            or the whole training schema. Text is then read as labels, and integers as codes.
+    """
+
+    def __init__(
+        self,
+        model: object,
+        background: Any = None,
+        *,
+        scale: Scale = "raw",
+        outputs: object = None,
+        labels: Iterable[object] | None = None,
+        groups: Mapping[str, Names] | None = None,
+        features: Names | None = None,
+        categories: Mapping[str, Any] | None = None,
+    ) -> None:
+        self._subject = Subject.read(
+            model, background, scale, outputs, labels, groups, features, categories
+        )
+
+    def __repr__(self) -> str:
+        subject = self._subject
+        rows = "no" if subject.background is None else f"{subject.background.height:,} rows of"
+        return (
+            f"<Explainer of the {subject.unit} of {listing(self.outputs, 5)}: "
+            f"{subject.model.feature_count} features, {rows} background>"
+        )
+
+    @property
+    def features(self) -> list[str] | None:
+        """The columns that the model reads, in its order; None if it takes them by position."""
+        background, names = self._subject.background, self._subject.model.features
+        if names is None:
+            return None
+        return list(names) if background is None else background.columns
+
+    @property
+    def outputs(self) -> list[str]:
+        """The labels that are explained."""
+        return list(self._subject.outputs.labels)
+
+    @property
+    def base(self) -> dict[str, float]:
+        """The average prediction of each output, with which rows are compared."""
+        subject = self._subject
+        return dict(
+            zip(
+                self.outputs,
+                subject.outputs.scores(subject.base(), subject.unit).tolist(),
+                strict=True,
+            )
+        )
+
+    @property
+    def expr(self) -> Expressions:
+        """`shap`, `reasons` and `predict` as Polars expressions."""
+        return Expressions(self._subject)
+
+    def predict(
+        self, data: Frame | Any, *, scale: Scale | None = None, progress: bool | None = None
+    ) -> Frame:
+        """The model's predictions, in a column for each output, on either scale."""
+        check_choice("scale", scale, (None, "raw", "response"))
+        return self._local(Predict(scale), data, None, (), progress)
+
+    def shap(
+        self,
+        data: Frame | Any,
+        *,
+        method: Literal["auto", "tree", "linear", "exact", "sampling", "kernel"] = "auto",
+        budget: int | None = None,
+        top: int | None = None,
+        direction: Literal["both", "up", "down"] = "both",
+        output: object = None,
+        dtype: type[pl.Float64 | pl.Float32] = pl.Float64,
+        id: str | None = None,
+        keep: Names = (),
+        seed: int = 0,
+        progress: bool | None = None,
+    ) -> Frame:
+        """Shapley values: `base` plus a row's contributions is its `prediction`.
+
+        Args:
+            method: `"auto"` takes `"tree"` or `"linear"` where they apply, else `"exact"` if that
+                fits the budget, else `"sampling"`.
+            budget: The rows that a black box may score for each row explained.
+            top: Keep each row's `top` largest contributions, and the sum of its others on a line
+                named `(other)`.
+            direction: With `top`, `"up"` and `"down"` keep only that sign. Ties go by position.
+            output: One label, or `"predicted"` for each row's own class.
+            dtype: The type of `contribution`. Trees are faster in `pl.Float32`.
+        """
+        shap = Shap(self._subject, method, budget, top, direction, output, dtype, seed)
+        return self._local(shap, data, id, keep, progress)
+
+    def interactions(
+        self,
+        data: Frame | Any,
+        *,
+        top: int | None = None,
+        id: str | None = None,
+        keep: Names = (),
+        progress: bool | None = None,
+    ) -> Frame:
+        """A tree model's main effects and pairs, with `other`, `other_value` and `other_level`.
+
+        Each unordered pair appears once, with its whole effect, unless no tree joins it. Main
+        effects are the lines where `other == feature`. Sums reach the prediction.
+        """
+        return self._local(interactions.Interactions(self._subject, top), data, id, keep, progress)
+
+    def break_down(
+        self,
+        data: Frame | Any,
+        *,
+        order: Sequence[str] | None = None,
+        orders: int | None = None,
+        id: str | None = None,
+        keep: Names = (),
+        seed: int = 0,
+        progress: bool | None = None,
+    ) -> Frame:
+        """Fix features one by one, crediting each with its step.
+
+        Adds `order`, `step` and `cumulative`. By default, the largest lone effects come first.
+
+        Args:
+            order: The features in the order to fix them.
+            orders: A number of random orders to take instead, each kept in the result.
+        """
+        method = break_down.BreakDown(self._subject, order=order, orders=orders, seed=seed)
+        return self._local(method, data, id, keep, progress)
+
+    def neighbourhood_shap(
+        self,
+        data: Frame | Any,
+        *,
+        bandwidth: float | Sequence[float] | None = None,
+        budget: int | None = None,
+        id: str | None = None,
+        keep: Names = (),
+        seed: int = 0,
+        progress: bool | None = None,
+    ) -> Frame:
+        """Shapley values against the background rows near each row, so `base` differs by row.
+
+        Adds `bandwidth`, and `neighbours`: the effective number of background rows.
+
+        Args:
+            bandwidth: In standard deviations; several for a sweep. By default, each row's own.
+            budget: As in `shap`.
+        """
+        method = neighbourhood.NeighbourhoodShap(
+            self._subject, bandwidth=bandwidth, budget=budget, seed=seed
+        )
+        return self._local(method, data, id, keep, progress)
+
+    def lime(
+        self,
+        data: Frame | Any,
+        *,
+        n_features: int = 10,
+        samples: int = 50_000,
+        bins: int | None = 4,
+        distance: Literal["euclidean", "gower"] = "euclidean",
+        bandwidth: float | None = None,
+        selection: Literal["auto", "forward", "highest", "lasso", "none"] = "auto",
+        surrogate: Literal["ridge", "tree"] = "ridge",
+        id: str | None = None,
+        keep: Names = (),
+        seed: int = 0,
+        progress: bool | None = None,
+    ) -> Frame:
+        """The weights of a simple model fitted near each row.
+
+        Adds `condition`, and `local_prediction` and `r2`, which say how far to trust the fit.
+
+        Args:
+            n_features: How many features to keep for each row and output.
+            samples: The size of the one sample, drawn like the background, that all rows share.
+            bins: Quantile bins for numeric features, or None to fit their values.
+            distance: How samples are compared with the row.
+            bandwidth: The kernel's width.
+            selection: How the features are chosen.
+            surrogate: A ridge regression, or a small decision tree.
+        """
+        method = tabular.Lime(
+            self._subject,
+            n_features=n_features,
+            samples=samples,
+            bins=bins,
+            distance=distance,
+            bandwidth=bandwidth,
+            selection=selection,
+            surrogate=surrogate,
+            seed=seed,
+        )
+        return self._local(method, data, id, keep, progress)
+
+    def tangent(
+        self,
+        data: Frame | Any,
+        *,
+        method: Literal["kernel", "maple", "melime"] = "kernel",
+        bandwidth: float | None = None,
+        id: str | None = None,
+        keep: Names = (),
+        seed: int = 0,
+        progress: bool | None = None,
+    ) -> Frame:
+        """Local slopes. Adds `slope`, in the feature's own units, and `r2`.
+
+        `contribution` is the slope times the row's distance from the background's mean.
+
+        Args:
+            method: The neighbourhood: background rows weighted by distance (`"kernel"`) or by a
+                forest (`"maple"`), or samples that stay near the data (`"melime"`).
+            bandwidth: The neighbourhood's size, in standard deviations.
+        """
+        slopes = tangent.Tangent(self._subject, method=method, bandwidth=bandwidth, seed=seed)
+        return self._local(slopes, data, id, keep, progress)
+
+    def permutation_importance(
+        self,
+        data: Any,
+        target: Any,
+        *,
+        loss: str | Callable[..., float] | None = None,
+        repeats: int = 10,
+        kind: Literal["difference", "ratio"] = "difference",
+        seed: int = 0,
+        progress: bool | None = None,
+    ) -> pl.DataFrame:
+        """How much worse the loss gets when a feature, or a group, is shuffled.
+
+        Returns `output`, `feature`, `importance` and `std_error`.
+
+        Args:
+            target: The true values: a column's name, or a Series.
+            loss: A name, or a function of the true values and the predictions. It always sees
+                real predictions, which for a classifier are the probabilities of its classes.
+            repeats: The number of shuffles.
+            kind: Subtract the unshuffled loss, or divide by it.
+        """
+        return permutation.permutation_importance(
+            self._subject,
+            data,
+            target,
+            loss=loss,
+            repeats=repeats,
+            kind=kind,
+            seed=seed,
+            progress=progress,
+        )
+
+    def partial_dependence(
+        self,
+        data: Any,
+        features: str | Sequence[str | tuple[str, str]],
+        *,
+        grid: int | Sequence[Any] | Mapping[str, Any] = 50,
+        by: Names = (),
+        progress: bool | None = None,
+    ) -> pl.DataFrame:
+        """The mean prediction over all rows, as a feature is set to each point of a grid.
+
+        Args:
+            features: A name, or a list with one curve for each. A tuple in the list is a pair.
+            grid: A number of quantiles, or the points themselves, or either for each feature.
+            by: Columns whose cohorts get curves of their own.
+        """
+        return profiles.partial_dependence(
+            self._subject, data, features, grid=grid, by=as_names(by), progress=progress
+        )
+
+    def ice(
+        self,
+        data: Any,
+        features: str | Sequence[str | tuple[str, str]],
+        *,
+        grid: int | Sequence[Any] | Mapping[str, Any] = 50,
+        centre: bool = False,
+        id: str | None = None,
+        keep: Names = (),
+        progress: bool | None = None,
+    ) -> pl.DataFrame:
+        """`partial_dependence` for each row alone. With `centre`, every curve starts at 0."""
+        return profiles.ice(
+            self._subject,
+            data,
+            features,
+            grid=grid,
+            centre=centre,
+            id=id,
+            keep=as_names(keep),
+            progress=progress,
+        )
+
+    def ale(
+        self,
+        data: Any,
+        features: Names,
+        *,
+        bins: int = 20,
+        by: Names = (),
+        progress: bool | None = None,
+    ) -> pl.DataFrame:
+        """Accumulated local effects, which never move a row beyond its own quantile bin."""
+        return profiles.ale(
+            self._subject, data, features, bins=bins, by=as_names(by), progress=progress
+        )
+
+    def _local(
+        self,
+        method: LocalMethod,
+        data: Frame | Any,
+        id: str | None,
+        keep: Names,
+        progress: bool | None,
+    ) -> Frame:
+        return run_local(self._subject, method, data, id, as_names(keep), progress)  # type: ignore[return-value]

@@ -1,0 +1,77 @@
+"""The rows that a local method explains, with the columns that travel with them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from whyframe.errors import WhyframeError, listing
+from whyframe.frames.cells import Cells
+from whyframe.progress import Advance
+from whyframe.subject import Players, Subject
+
+INDEX = np.uint32 if pl.get_index_type() == pl.UInt32 else np.uint64
+
+
+@dataclass(frozen=True)
+class Batch:
+    subject: Subject
+    #: The model's columns.
+    rows: pl.DataFrame
+    #: The long frame's `row`, and its `keep=` columns.
+    keys: pl.Series
+    kept: Sequence[pl.Series] = ()
+    #: To be told of rows as they are done.
+    advance: Advance | None = None
+
+    @staticmethod
+    def of(
+        subject: Subject,
+        frame: pl.DataFrame,
+        id: str | None = None,
+        keep: Sequence[str] = (),
+        advance: Advance | None = None,
+    ) -> "Batch":
+        carried = [*keep] if id is None else [id, *keep]
+        check_carried(carried, frame.columns)
+        keys = pl.Series(np.arange(frame.height, dtype=INDEX)) if id is None else frame[id]
+        kept = [frame[name] for name in dict.fromkeys(keep)]
+        return Batch(subject, subject.rows(frame, carried), keys.alias("row"), kept, advance)
+
+    def __len__(self) -> int:
+        return self.rows.height
+
+    @cached_property
+    def players(self) -> Players:
+        return self.subject.players(self.rows.columns)
+
+    @cached_property
+    def cells(self) -> Cells:
+        return Cells(self.subject.model.shown(self.rows), self.players)
+
+    def parts(self, most_rows: int) -> Iterator["Batch"]:
+        """Consecutive batches of about equal size: at least one, even if there are no rows."""
+        count = -(-len(self) // max(most_rows, 1))
+        if count <= 1:
+            yield self
+            return
+        size = -(-len(self) // count)
+        for start in range(0, len(self), size):
+            rows, keys = self.rows.slice(start, size), self.keys.slice(start, size)
+            yield replace(
+                self, rows=rows, keys=keys, kept=[c.slice(start, size) for c in self.kept]
+            )
+
+
+#: A method that treats each row alone. It must pickle, and accept a batch of no rows.
+LocalMethod = Callable[[Batch], pl.DataFrame]
+
+
+def check_carried(carried: Sequence[str], columns: Sequence[str]) -> None:
+    if missing := [name for name in carried if name not in columns]:
+        raise WhyframeError(
+            f"id= and keep= name columns of the data, which lacks {listing(missing)}. "
+            f"It has {listing(columns)}."
+        )

@@ -1,0 +1,255 @@
+"""Builds the long frame, from a full matrix of attributions or from chosen lines."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+
+import numpy as np
+import polars as pl
+
+from whyframe import _native
+from whyframe.arrays import Floats, Integers, Reals
+from whyframe.errors import WhyframeError, listing
+from whyframe.frames.batch import Batch
+from whyframe.frames.cells import take
+from whyframe.frames.schema import LABEL, LEADING, OTHER, TRAILING
+
+#: The sign that each `direction=` keeps.
+DIRECTIONS = {"both": 0, "up": 1, "down": -1}
+#: From this many rows, sharing buffers between features repays a frame for each.
+_SHARED_FROM = 4096
+_NO_ERROR = pl.Series("std_error", [None], dtype=pl.Float64)
+_PAIR_COLUMNS = ("other", "other_value", "other_level")
+
+
+@dataclass(frozen=True)
+class Attribution:
+    """A contribution for every output, slot and row. A slot is a player, or a pair of them."""
+
+    method: str
+    labels: Sequence[str]
+    #: (outputs, slots, rows)
+    contribution: Reals
+    #: (outputs, rows), or (outputs, 1) if all rows share it.
+    base: Floats
+    #: (outputs, rows)
+    prediction: Floats
+    #: Like `contribution`, with NaN where a value is exact.
+    std_error: Floats | None = None
+    #: A method's own columns, with a value for each row.
+    per_row: Sequence[pl.Series] = ()
+    #: (2, slots): the two players of each slot, for interactions.
+    pairs: Integers | None = None
+    #: With one output, each row's own place in `labels`.
+    classes: Integers | None = None
+
+    def of_classes(self, classes: Integers) -> "Attribution":
+        """Keep one output of each row."""
+
+        def pick(values: Reals) -> Floats:
+            index = classes.reshape((1,) * (values.ndim - 1) + (-1,))
+            return np.take_along_axis(values, index, axis=0)  # type: ignore[return-value]
+
+        return replace(
+            self,
+            contribution=pick(self.contribution),
+            base=pick(np.broadcast_to(self.base, self.prediction.shape)),
+            prediction=pick(self.prediction),
+            std_error=None if self.std_error is None else pick(self.std_error),
+            classes=classes,
+        )
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Any lines of a long frame. Every array has an entry for each line."""
+
+    method: str
+    labels: Sequence[str]
+    #: Positions in the batch, its players and `labels`. One past the last player is `(other)`.
+    row: Integers
+    player: Integers
+    output: Integers
+    base: Floats
+    prediction: Floats
+    contribution: Reals
+    #: NaN where a value is exact.
+    std_error: Floats | None = None
+    #: A method's own columns.
+    own: Sequence[pl.Series] = field(default=())
+
+
+@lru_cache(maxsize=256)
+def _labels(name: str, labels: tuple[str, ...]) -> pl.Series:
+    return pl.Series(name, labels, dtype=LABEL)
+
+
+def _repeated(name: str, label: str, count: int) -> pl.Series:
+    return _labels(name, (label,)).new_from_index(0, count)
+
+
+def _errors(std_error: Floats | None, count: int) -> pl.Series:
+    if std_error is None:
+        return _NO_ERROR.new_from_index(0, count)
+    return pl.Series("std_error", std_error, nan_to_null=True)
+
+
+def _check_kept(batch: Batch, own: Sequence[str]) -> None:
+    taken = {*LEADING, *TRAILING, *own}
+    if clashes := [column.name for column in batch.kept if column.name in taken]:
+        raise WhyframeError(
+            f"keep= names {listing(clashes)}, which the result has already. "
+            "Copy the column under another name, and keep that."
+        )
+
+
+def described(
+    batch: Batch, rows: Integers, players: Integers, names: Sequence[str]
+) -> list[pl.Series]:
+    """The name, value and level of a player on each line."""
+    feature = take(_labels("feature", (*batch.players.names, OTHER)), players)
+    columns = (feature, *batch.cells.pick(rows, players))
+    return [column.alias(name) for column, name in zip(columns, names, strict=True)]
+
+
+def lines_frame(batch: Batch, lines: Lines) -> pl.DataFrame:
+    """The long frame of chosen lines."""
+    _check_kept(batch, [column.name for column in lines.own])
+    count = len(lines.row)
+    return pl.DataFrame(
+        [
+            take(batch.keys, lines.row),
+            *described(batch, lines.row, lines.player, LEADING[1:]),
+            *(take(column, lines.row) for column in batch.kept),
+            *lines.own,
+            take(_labels("output", tuple(lines.labels)), lines.output),
+            _repeated("scale", batch.subject.unit, count),
+            _repeated("method", lines.method, count),
+            pl.Series("base", lines.base),
+            pl.Series("prediction", lines.prediction),
+            pl.Series("contribution", lines.contribution),
+            _errors(lines.std_error, count),
+        ]
+    )
+
+
+def long_frame(
+    batch: Batch, found: Attribution, top: int | None = None, direction: str = "both"
+) -> pl.DataFrame:
+    """The long frame of every attribution, or of each row's `top` and the sum of its others."""
+    if top is not None:
+        return _top_frame(batch, found, top, direction)
+    if len(batch) >= _SHARED_FROM:
+        return _shared_frame(batch, found)
+    outputs, slots, rows = found.contribution.shape
+    row, output, slot = np.indices((rows, outputs, slots)).reshape(3, -1)
+    errors = None if found.std_error is None else found.std_error[output, slot, row]
+    return _slots_frame(
+        batch, found, (output, slot, row), found.contribution[output, slot, row], errors
+    )
+
+
+def _slots_frame(
+    batch: Batch,
+    found: Attribution,
+    places: tuple[Integers, Integers, Integers],
+    contribution: Reals,
+    std_error: Floats | None,
+) -> pl.DataFrame:
+    output, slot, row = places
+    player, own = slot, [take(column, row) for column in found.per_row]
+    if found.pairs is not None:
+        player, other = np.pad(found.pairs, ((0, 0), (0, 1)), constant_values=len(batch.players))[
+            :, slot
+        ]
+        own += described(batch, row, other, _PAIR_COLUMNS)
+    lines = Lines(
+        found.method,
+        found.labels,
+        row,
+        player,
+        output if found.classes is None else found.classes[row],
+        found.base[output, 0 if found.base.shape[1] == 1 else row],
+        found.prediction[output, row],
+        contribution,
+        std_error,
+        own,
+    )
+    return lines_frame(batch, lines)
+
+
+def leaders(contribution: Reals, top: int, direction: str) -> tuple[Integers, Floats]:
+    """Each row's leading slots, (rows, top), and the sum of its others, from (slots, rows).
+
+    A place that `direction` leaves empty holds the number of slots.
+    """
+    slots, rows = contribution.shape
+    top = min(top, slots)
+    ranked, rest = _native.rank(np.ascontiguousarray(contribution), top, DIRECTIONS[direction])
+    return ranked.reshape(rows, top), rest
+
+
+def _top_frame(batch: Batch, found: Attribution, top: int, direction: str) -> pl.DataFrame:
+    slots = found.contribution.shape[1]
+    ranked, rests = zip(*(leaders(own, top, direction) for own in found.contribution), strict=True)
+    chosen = np.pad(np.stack(ranked, axis=1), ((0, 0), (0, 0), (0, 1)), constant_values=slots)
+    shown = chosen < slots
+    shown[..., -1] = True
+    row, output, _ = np.nonzero(shown)
+    slot = chosen[shown]
+    is_rest, own = slot == slots, (output, np.minimum(slot, slots - 1), row)
+    contribution = found.contribution[own]
+    contribution[is_rest] = np.stack(rests, axis=1).ravel()
+    errors = None
+    if found.std_error is not None:
+        errors = found.std_error[own]
+        # The others' errors are added as if independent.
+        variance = np.nan_to_num(found.std_error) ** 2
+        variance[output[~is_rest], slot[~is_rest], row[~is_rest]] = 0
+        exact = np.isnan(found.std_error).all(axis=1)
+        errors[is_rest] = np.where(exact, np.nan, np.sqrt(variance.sum(axis=1))).T.ravel()
+    return _slots_frame(batch, found, (output, slot, row), contribution, errors)
+
+
+def _shared_frame(batch: Batch, found: Attribution) -> pl.DataFrame:
+    """A chunk for each output and slot. Only `contribution` is new in each: the rest is shared."""
+    rows, names = len(batch), batch.players.names
+    own = [column.name for column in found.per_row]
+    own += _PAIR_COLUMNS if found.pairs is not None else ()
+    _check_kept(batch, own)
+    pairs = np.arange(len(names))[None] if found.pairs is None else found.pairs
+    players = [
+        (_repeated("feature", name, rows), *batch.cells.whole(at)) for at, name in enumerate(names)
+    ]
+    carried = [column.rechunk() for column in (*batch.kept, *found.per_row)]
+    keys, no_errors = batch.keys.rechunk(), _errors(None, rows)
+    scale, method = (
+        _repeated("scale", batch.subject.unit, rows),
+        _repeated("method", found.method, rows),
+    )
+
+    chunks = []
+    for output, contributions in enumerate(found.contribution):
+        if found.classes is None:
+            label = _repeated("output", found.labels[output], rows)
+        else:
+            label = take(_labels("output", tuple(found.labels)), found.classes)
+        base = pl.Series(np.broadcast_to(found.base[output], rows).copy())
+        shared = (label, scale, method, base, pl.Series(found.prediction[output]))
+        for slot, contribution in enumerate(contributions):
+            first, *second = (players[player] for player in pairs[:, slot])
+            errors = (
+                no_errors
+                if found.std_error is None
+                else _errors(found.std_error[output, slot], rows)
+            )
+            other = second[0] if second else ()
+            chunks.append(
+                (keys, *first, *carried, *other, *shared, pl.Series(contribution), errors)
+            )
+    schema = [*LEADING, *(column.name for column in batch.kept), *own, *TRAILING]
+    columns: Mapping[str, pl.Series] = {
+        name: pl.concat(parts, rechunk=False)
+        for name, parts in zip(schema, zip(*chunks, strict=True), strict=True)
+    }
+    return pl.DataFrame(columns)

@@ -1,0 +1,1 @@
+"""`Explainer.lime`."""

@@ -1,0 +1,1 @@
+"""`Explainer.permutation_importance`."""

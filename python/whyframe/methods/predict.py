@@ -1,0 +1,17 @@
+"""`Explainer.predict`."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from whyframe.frames.batch import Batch
+from whyframe.subject import Scale
+
+
+@dataclass(frozen=True)
+class Predict:
+    scale: Scale | None = None
+
+    def __call__(self, batch: Batch) -> pl.DataFrame:
+        scores = batch.subject.predict(batch.rows, self.scale, batch.advance)
+        return pl.DataFrame(dict(zip(batch.subject.outputs.labels, scores, strict=True)))

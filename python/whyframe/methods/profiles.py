@@ -1,0 +1,1 @@
+"""Partial dependence, ICE and ALE."""

@@ -1,0 +1,92 @@
+"""Exact Shapley values and interactions of tree models, on the raw scale."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from whyframe import _native
+from whyframe.arrays import Floats, Integers, Reals
+from whyframe.frames.batch import Batch
+from whyframe.frames.long import Attribution
+from whyframe.models.trees import TreeModel
+from whyframe.outputs import Outputs
+from whyframe.subject import Players, Subject
+
+
+@dataclass(frozen=True)
+class TreeGame:
+    """A prepared kernel, and how its slots relate to the user's players."""
+
+    kernel: _native.TreeShap
+    #: For each encoded column made from several players, those players. Such a column is a
+    #: player of its own in the kernel, after the user's, and they share its value equally.
+    blends: list[tuple[int, ...]]
+    #: (2, slots): the two players of each slot, if the kernel computes interactions.
+    pairs: Integers | None
+
+    @staticmethod
+    def of(
+        subject: Subject, model: TreeModel, players: Players, outputs: Outputs, interactions: bool
+    ) -> "TreeGame":
+        def prepare() -> TreeGame:
+            owners = column_players(model, players)
+            blends = list(dict.fromkeys(own for own in owners if len(own) > 1))
+            seats = {own: len(players) + at for at, own in enumerate(blends)}
+            of_column = [seats.get(own, own[0] if own else 0) for own in owners]
+            kernel = _native.TreeShap(
+                model.ensemble,
+                (of_column, len(players) + len(blends)),
+                outputs.distinct,
+                None if subject.background is None else model.encode(subject.background),
+                interactions,
+            )
+            main = [(player, player) for player in range(len(players))]
+            return TreeGame(
+                kernel, blends, np.array(main + kernel.pairs()).T if interactions else None
+            )
+
+        return subject.cached(("tree", players.members, outputs.distinct, interactions), prepare)
+
+
+def column_players(model: TreeModel, players: Players) -> list[tuple[int, ...]]:
+    """For each encoded column, the players that it is made from."""
+    player_of = players.of_column()
+    return [tuple(sorted({player_of[at] for at in own})) for own in model.encoder.sources]
+
+
+def attribute(
+    batch: Batch,
+    model: TreeModel,
+    outputs: Outputs,
+    *,
+    dtype: DTypeLike = np.float64,
+    interactions: bool = False,
+    weights: Floats | None = None,
+) -> Attribution:
+    """`weights`, (rows, background rows), gives each row its own weighting of the background."""
+    subject, players = batch.subject, batch.players
+    game = TreeGame.of(subject, model, players, outputs, interactions)
+    slots = len(players) + len(game.blends) if game.pairs is None else game.pairs.shape[1]
+    values: Any = np.zeros((len(outputs.distinct), slots, len(batch)), dtype)
+    scores = np.empty((model.width, len(batch)))
+    if weights is not None:
+        weights = np.ascontiguousarray(weights, np.float64)
+    game.kernel.explain(model.encode(batch.rows), values, scores, weights, batch.advance)
+    base = subject.base()[:, None] if weights is None else subject.background_scores() @ weights.T
+    return Attribution(
+        "tree" if subject.background is None else "tree_background",
+        outputs.labels,
+        outputs.changes(_share_blends(values, game.blends)),  # type: ignore[arg-type]
+        outputs.scores(base, subject.unit),
+        outputs.scores(scores, subject.unit),
+        pairs=game.pairs,
+    )
+
+
+def _share_blends(values: Reals, blends: list[tuple[int, ...]]) -> Reals:
+    players = values.shape[1] - len(blends)
+    for seat, members in enumerate(blends, players):
+        values[:, list(members)] += values[:, seat, None] / len(members)
+    return values[:, :players]

@@ -1,0 +1,149 @@
+"""How one of the user's columns becomes the numbers that trees split on."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from whyframe import _native
+from whyframe.arrays import Floats
+from whyframe.errors import WhyframeError, listing
+
+_NATIVE = {pl.Float64, pl.Float32, pl.Boolean, pl.Int8, pl.Int16, pl.Int32, pl.Int64}
+_NATIVE |= {pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64}
+_TEXT = (pl.String, pl.Categorical, pl.Enum)
+# Stands for an unseen label until it is reported. No code is infinite.
+_REFUSED = math.inf
+
+
+def is_text(column: pl.Series) -> bool:
+    return isinstance(column.dtype, _TEXT)
+
+
+def label_text(label: object) -> str:
+    """A label as results spell it: whole numbers without a point, Booleans as Polars does."""
+    if isinstance(label, bool | np.bool_):
+        return str(label).lower()
+    if isinstance(label, float | np.floating) and float(label).is_integer():
+        return str(int(label))
+    return str(label)
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """A column of labels as text, spelled like `label_text`."""
+    if is_text(column):
+        return column
+    if column.dtype.is_float():
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return column.cast(pl.String)
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """A numeric feature."""
+
+    def encode(self, column: pl.Series) -> pl.Series:
+        if type(column.dtype) in _NATIVE:
+            return column
+        if column.dtype.is_numeric():
+            return column.cast(pl.Float64)
+        if column.null_count() == len(column):
+            return pl.Series(column.name, np.full(len(column), np.nan))
+        remedy = "Convert it to the numbers that the model was fitted on."
+        if is_text(column):
+            remedy = (
+                "Cast it to a number or, if the model was fitted on its codes, give their labels: "
+                f"categories={{{column.name!r}: [labels in code order]}}."
+            )
+        raise WhyframeError(
+            f"Column {column.name!r} holds {column.dtype}, but the model wants numbers. {remedy}"
+        )
+
+    def shown(self, column: pl.Series) -> pl.Series:
+        return column
+
+
+@dataclass(frozen=True)
+class Codes(Numbers):
+    """A categorical feature whose integers are their own codes."""
+
+    def shown(self, column: pl.Series) -> pl.Series:
+        return as_text(column)
+
+
+@dataclass(frozen=True)
+class Levels:
+    """A feature whose labels the model knows by code."""
+
+    #: Text or numbers, in code order.
+    labels: Sequence[Any]
+    #: The code of a label that is not listed, or None to refuse it. NaN is a missing value.
+    unseen: float | None = math.nan
+    null: float = math.nan
+    #: What a numeric column holds. None means labels if those are numbers, else codes.
+    numbers: Literal["labels", "codes"] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Levels, (self.labels, self.unseen, self.null, self.numbers)
+
+    @cached_property
+    def _texts(self) -> list[str]:
+        return [label_text(label) for label in self.labels]
+
+    @cached_property
+    def _numeric(self) -> bool:
+        return all(isinstance(label, Real | np.bool_) for label in self.labels)
+
+    @cached_property
+    def _codebook(self) -> _native.Codebook:
+        codes = {text: float(code) for code, text in enumerate(self._texts)}
+        return _native.Codebook(codes, self._unseen_code, self.null)
+
+    @property
+    def _unseen_code(self) -> float:
+        return _REFUSED if self.unseen is None else self.unseen
+
+    def _holds_codes(self, column: pl.Series) -> bool:
+        codes = self.numbers == "codes" or (self.numbers is None and not self._numeric)
+        return codes and column.dtype.is_numeric()
+
+    def encode(self, column: pl.Series) -> pl.Series:
+        if self._holds_codes(column):
+            return Numbers().encode(column)
+        if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
+            raise WhyframeError(
+                f"Column {column.name!r} holds {column.dtype}, but the model wants labels such as "
+                f"{listing(self._texts, 3)}. Convert it to text."
+            )
+        if self._numeric and (column.dtype.is_numeric() or column.dtype == pl.Boolean):
+            codes = self._number_codes(column.cast(pl.Float64).to_numpy())
+        else:
+            codes = self._codebook.encode(as_text(column))
+        if self.unseen is None and (unseen := codes == _REFUSED).any():
+            raise WhyframeError(
+                f"Column {column.name!r} has the level {column[int(unseen.argmax())]!r}, which the "
+                f"model never saw. Replace it with null or one of {listing(self._texts)}."
+            )
+        return pl.Series(column.name, codes)
+
+    def _number_codes(self, values: Floats) -> Floats:
+        # The NaN at the end sorts last, and takes every value above the labels.
+        labels = np.array([*self.labels, np.nan], dtype=np.float64)
+        order = np.argsort(labels)
+        nearest = order[np.searchsorted(labels, values, sorter=order)]
+        codes = np.where(labels[nearest] == values, nearest, self._unseen_code)
+        return np.where(np.isnan(values), self.null, codes)
+
+    def shown(self, column: pl.Series) -> pl.Series:
+        text = as_text(column)
+        if self._holds_codes(column):
+            return text.replace({str(code): label for code, label in enumerate(self._texts)})
+        return text
+
+
+Coding = Numbers | Levels

@@ -1,0 +1,191 @@
+"""The flat ensemble that every tree library is read into."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+from whyframe import _native
+from whyframe.arrays import Floats
+from whyframe.errors import WhyframeError
+from whyframe.models.coding import Coding, Levels
+from whyframe.models.model import Model
+from whyframe.progress import Advance
+
+CHECKED_ROWS = 16
+
+
+class Tree:
+    """One tree, as arrays with an entry a node. Node 0 is the root; unreachable ones are ignored.
+
+    A row goes left if its input is at most `threshold` or, at a node in `sets`, if its input,
+    truncated, is listed there. A missing input follows `missing_left`. At a leaf `left` is
+    negative, and `value` holds what it adds to `output`, or to several outputs from that one on.
+    """
+
+    def __init__(
+        self,
+        *,
+        left: ArrayLike,
+        right: ArrayLike,
+        input: ArrayLike,
+        threshold: ArrayLike,
+        missing_left: ArrayLike,
+        cover: ArrayLike,
+        value: ArrayLike,
+        output: int = 0,
+        sets: Mapping[int, Sequence[int]] | None = None,
+    ) -> None:
+        self.left = np.ascontiguousarray(left, np.int64)
+        self.right = np.ascontiguousarray(right, np.int64)
+        self.input = np.ascontiguousarray(input, np.int64)
+        self.threshold = np.ascontiguousarray(threshold, np.float64)
+        self.missing_left = np.ascontiguousarray(missing_left, np.bool_)
+        self.cover = np.ascontiguousarray(cover, np.float64)
+        self.value = np.ascontiguousarray(value, np.float64).ravel()
+        self.output = output
+        self.sets = dict(sets or {})
+
+
+@dataclass(frozen=True)
+class Input:
+    """One way in which splits read an encoded column. Several inputs may share a column."""
+
+    column: int
+    #: Round the value to single precision first.
+    single: bool = False
+    #: After rounding, values in this closed range are missing, as null and NaN always are.
+    missing: tuple[float, float] | None = None
+
+
+class Encoder(ABC):
+    """From the user's columns to those that the trees read. It must pickle."""
+
+    @property
+    @abstractmethod
+    def sources(self) -> Sequence[tuple[int, ...]]:
+        """For each encoded column, the positions of the features that it is made from."""
+
+    @abstractmethod
+    def encode(self, rows: pl.DataFrame) -> list[pl.Series]:
+        """Numeric or Boolean columns."""
+
+    def shown(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
+        """See `Model.shown`."""
+        return rows.get_columns()
+
+    def text_features(self) -> frozenset[int]:
+        """See `Model.text_features`."""
+        return frozenset()
+
+
+@dataclass(frozen=True)
+class ColumnEncoder(Encoder):
+    """Each feature gives one column."""
+
+    codings: Sequence[Coding]
+
+    @property
+    def sources(self) -> Sequence[tuple[int, ...]]:
+        return [(feature,) for feature in range(len(self.codings))]
+
+    def encode(self, rows: pl.DataFrame) -> list[pl.Series]:
+        pairs = zip(self.codings, rows.get_columns(), strict=True)
+        return [coding.encode(column) for coding, column in pairs]
+
+    def shown(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
+        pairs = zip(self.codings, rows.get_columns(), strict=True)
+        return [coding.shown(column) for coding, column in pairs]
+
+    def text_features(self) -> frozenset[int]:
+        return frozenset(at for at, coding in enumerate(self.codings) if isinstance(coding, Levels))
+
+
+@dataclass(frozen=True)
+class Reference:
+    """The library's own raw prediction, which ours must match before anything is explained."""
+
+    #: From some rows and their encoded columns to scores with a line for each row.
+    predict: Callable[[pl.DataFrame, list[pl.Series]], ArrayLike]
+    #: Relative to the largest score, or to the intercept and the leaves that add up to it.
+    tolerance: float = 1e-9
+
+
+@dataclass(kw_only=True, eq=False)
+class TreeModel(Model):
+    """Raw scores are `intercept` plus the sum of the trees."""
+
+    trees: Sequence[Tree]
+    inputs: Sequence[Input]
+    intercept: Sequence[float]
+    encoder: Encoder
+    #: Dropped once it has agreed, and when pickling.
+    reference: Reference | None = None
+    ensemble: _native.Ensemble = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        if len(self.intercept) != self.width or not self.feature_count:
+            raise WhyframeError(
+                "The model is damaged: it has no features, or its base score does not match its "
+                "outputs. Save or fit it again."
+            )
+        columns = len(self.encoder.sources)
+        self.ensemble = _native.Ensemble(self.trees, self.inputs, columns, list(self.intercept))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "reference": None, "ensemble": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
+
+    def encode(self, rows: pl.DataFrame) -> list[pl.Series]:
+        """The columns that the trees read. The first rows ever seen also test our reading."""
+        columns = self.encoder.encode(rows)
+        if (reference := self.reference) is not None and rows.height:
+            chosen = np.linspace(0, rows.height - 1, min(rows.height, CHECKED_ROWS)).astype(int)
+            index = pl.Series(chosen, dtype=pl.get_index_type())
+            self._check(reference, rows[index], [column[index] for column in columns])
+            self.reference = None
+        return columns
+
+    def predict(self, rows: pl.DataFrame, advance: Advance | None = None) -> Floats:
+        return self.predict_encoded(self.encode(rows), advance)
+
+    def predict_encoded(
+        self, columns: Sequence[pl.Series], advance: Advance | None = None
+    ) -> Floats:
+        scores = np.empty((self.width, len(columns[0])))
+        self.ensemble.predict(columns, scores, advance)
+        return scores
+
+    def shown(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
+        return self.encoder.shown(rows)
+
+    def text_features(self) -> frozenset[int]:
+        return self.encoder.text_features()
+
+    def _check(self, reference: Reference, rows: pl.DataFrame, columns: list[pl.Series]) -> None:
+        ours = self.predict_encoded(columns).T
+        theirs = np.asarray(reference.predict(rows, columns), np.float64).reshape(rows.height, -1)
+        size = max(np.abs(ours).max(), np.abs(self.intercept).max())
+        if ours.shape == theirs.shape:
+            gap = np.abs(ours - theirs).max()
+            # Large leaves can cancel, so the dearer bound is worked out only when needed.
+            if gap <= reference.tolerance * size or gap <= reference.tolerance * self._reach():
+                return
+        raise WhyframeError(
+            f"The model predicts {theirs.ravel()[:4]} where its trees, as whyframe reads them, "
+            f"give {ours.ravel()[:4]}, so an explanation would be wrong. It may have an overridden "
+            "predict method or a feature of a newer library version. Explain it as a function "
+            "of a frame, with a background, instead."
+        )
+
+    def _reach(self) -> float:
+        """The root of the sum of squares of each tree's largest leaf."""
+        leaves = (tree.value.reshape(len(tree.left), -1)[tree.left < 0] for tree in self.trees)
+        return float(np.linalg.norm([np.abs(values).max() for values in leaves]))

@@ -1,0 +1,93 @@
+"""Which of a model's outputs are explained, and under what labels."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from whyframe.arrays import Floats, Integers
+from whyframe.errors import WhyframeError, listing
+from whyframe.models.coding import label_text
+from whyframe.models.model import Model
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """Some labels, each tied to one of the model's own outputs."""
+
+    labels: tuple[str, ...]
+    #: The model's output behind each label.
+    indices: tuple[int, ...]
+    #: Whether each label is the first of two classes, and so the mirror image of that output.
+    mirrored: tuple[bool, ...]
+
+    @staticmethod
+    def of(model: Model, labels: Iterable[object] | None) -> "Outputs":
+        """Everything that can be explained. `labels` replaces the model's own."""
+        binary = model.classifier and model.width == 1
+        count = 2 if binary else model.width
+        if labels is not None:
+            names = tuple(map(label_text, [labels] if isinstance(labels, str) else labels))
+            if len(set(names)) != count or len(names) != count:
+                kind = "classes" if model.classifier else "outputs"
+                raise WhyframeError(
+                    f"labels= has {listing(names)}, but the model has {count} {kind}. "
+                    "Give one distinct label for each, in the model's order."
+                )
+        else:
+            names = model.labels or (
+                tuple(map(str, range(count))) if count > 1 else ("prediction",)
+            )
+        if binary:
+            return Outputs(names, (0, 0), (True, False))
+        return Outputs(names, tuple(range(count)), (False,) * count)
+
+    def choose(self, wanted: object, argument: str) -> "Outputs":
+        """Those that an argument names: one label, or several."""
+        several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
+        names = [label_text(label) for label in (wanted if several else [wanted])]  # type: ignore[attr-defined]
+        unknown = [name for name in names if name not in self.labels]
+        if unknown or not names:
+            raise WhyframeError(
+                f"{argument}= names {listing(unknown)}, but the model's outputs are "
+                f"{listing(self.labels)}. Choose among those, or name them with labels=."
+            )
+        chosen = [self.labels.index(name) for name in dict.fromkeys(names)]
+        return Outputs(
+            tuple(self.labels[at] for at in chosen),
+            tuple(self.indices[at] for at in chosen),
+            tuple(self.mirrored[at] for at in chosen),
+        )
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @cached_property
+    def distinct(self) -> tuple[int, ...]:
+        """The model's outputs that must be computed."""
+        return tuple(dict.fromkeys(self.indices))
+
+    def scores(self, scores: Floats, unit: str) -> Floats:
+        """From a line for each of the model's outputs to a line for each label."""
+        if self.indices == tuple(range(len(scores))) and not any(self.mirrored):
+            return scores
+        chosen = scores[list(self.indices)]
+        mirrored = np.array(self.mirrored)
+        chosen[mirrored] = (1 if unit == "probability" else 0) - chosen[mirrored]
+        return chosen
+
+    def changes(self, changes: Floats) -> Floats:
+        """The same for differences of scores, given a line for each of `distinct`."""
+        if not any(self.mirrored):
+            return changes
+        chosen = changes[[self.distinct.index(index) for index in self.indices]]
+        mirrored = np.array(self.mirrored)
+        chosen[mirrored] = 0 - chosen[mirrored]  # Negation would show zeros as -0.0.
+        return chosen
+
+
+def predicted_classes(scores: Floats) -> Integers:
+    """Each row's class, given a line for every class. Ties go to the first, as in the libraries."""
+    classes: Integers = scores.argmax(axis=0)
+    return classes
