@@ -1,5 +1,24 @@
 """Plots: ordinary Altair charts, each drawn from a view."""
 
+# ruff: noqa: E402
 from whyframe.errors import import_extra
 
 import_extra("altair", "plot")
+
+from whyframe.plot.contrast import compare
+from whyframe.plot.effects import dependence
+from whyframe.plot.pairs import interactions
+from whyframe.plot.ranking import importance
+from whyframe.plot.steps import waterfall
+from whyframe.plot.swarm import beeswarm
+from whyframe.plot.tug import force
+
+__all__ = [
+    "beeswarm",
+    "compare",
+    "dependence",
+    "force",
+    "importance",
+    "interactions",
+    "waterfall",
+]

@@ -13,12 +13,14 @@ import altair as alt
 import polars as pl
 
 from whyframe.errors import WhyframeError
-from whyframe.plot.labels import cohort_text
+from whyframe.plot.labels import cohort_label
 from whyframe.plot.style import heading
 
 Figure: TypeAlias = alt.LayerChart | alt.ConcatChart
 
 MOST_PANELS = 120
+#: Altair refuses a layer with more lines.
+MOST_LINES = 5_000
 
 
 class ScriptSafeEncoder(json.JSONEncoder):
@@ -68,6 +70,11 @@ def panel(*layers: Any, **properties: Any) -> alt.LayerChart:
     return Layers(layer=list(layers), view=alt.ViewBackground(stroke=None), **properties)
 
 
+def in_layers(chart: alt.Chart, lines: pl.DataFrame) -> list[alt.Chart]:
+    """One layer for any number of lines, as several where Altair would refuse so many."""
+    return [chart.properties(data=part) for part in lines.iter_slices(MOST_LINES)]
+
+
 def arrange(panels: Sequence[Figure], *, columns: int = 2) -> Figure:
     """Lay panels out in a grid. Each keeps its own scales and legends; one panel stays as it is."""
     if len(panels) == 1:
@@ -102,11 +109,8 @@ def facet(
     drawn = pl.DataFrame([column for column in view if column.name not in by])
     panels = []
     for *cohort, output, indices in parts.iter_rows():
-        names = [
-            f"{name} = {cohort_text(value)}"
-            for name, value in zip(by.values(), cohort, strict=True)
-        ]
-        text = ", ".join([*names, *([str(output)] if several_outputs else [])])
+        names = [cohort_label(by.values(), cohort), output if several_outputs else None]
+        text = ", ".join(filter(None, names))
         chart = draw(drawn[indices])
         if text and chart.title is alt.Undefined:
             chart.title = heading(text)

@@ -1,10 +1,15 @@
 """Numbers, values and axis titles, as a person would write them."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
+from unicodedata import east_asian_width
+
+from whyframe.frames.schema import OTHER
 
 MISSING = "(missing)"
 MINUS = "\N{MINUS SIGN}"
+TIMES = "\N{MULTIPLICATION SIGN}"
 
 _QUANTITIES = {"log": "log prediction"}
 
@@ -64,3 +69,52 @@ def contribution_title(scale: str, output: str) -> str:
 
 def cohort_text(value: object) -> str:
     return MISSING if value is None else str(value)
+
+
+def cohort_label(names: Iterable[str], values: Iterable[object]) -> str:
+    """`sex = Female, origin = JFK`."""
+    pairs = zip(names, values, strict=True)
+    return ", ".join(f"{name} = {cohort_text(value)}" for name, value in pairs)
+
+
+def term_name(line: Mapping[str, Any]) -> str:
+    """The name of a view's line: a feature, a pair of features, or those that it folds."""
+    feature: str = line["feature"]
+    if feature == OTHER:
+        noun = "effect" if "other" in line else "feature"
+        count = line.get("folded")
+        return f"1 other {noun}" if count == 1 else f"{count or 'all'} other {noun}s"
+    return f"{feature} {TIMES} {line['other']}" if _is_pair(line) else feature
+
+
+def term_label(line: Mapping[str, Any]) -> str:
+    """The name of a view's line with the row's values: `age = 54`."""
+    if line["feature"] == OTHER:
+        return term_name(line)
+    label = value_label(line["feature"], line["value"], line["level"])
+    if _is_pair(line):
+        label += f" {TIMES} {value_label(line['other'], line['other_value'], line['other_level'])}"
+    return label
+
+
+def term_values(line: Mapping[str, Any]) -> str:
+    """The row's values alone: `54`."""
+    text = value_text(line["value"], line["level"])
+    if _is_pair(line):
+        text += f" {TIMES} {value_text(line['other_value'], line['other_level'])}"
+    return text
+
+
+def _is_pair(line: Mapping[str, Any]) -> bool:
+    return line.get("other") not in (None, line["feature"])
+
+
+def text_width(text: str, size: float) -> float:
+    """About how many pixels a text takes, erring on the wide side."""
+
+    def ems(letter: str) -> float:
+        if letter in "MWmw@%" or east_asian_width(letter) in "WF":
+            return 1.0
+        return 0.33 if letter in " !'(),-./:;I[]fijlrt" else 0.75 if letter.isupper() else 0.58
+
+    return size * sum(map(ems, text))

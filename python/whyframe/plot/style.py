@@ -27,11 +27,15 @@ RAMP = ("#1f3a93", "#6a3fb0", "#b5429b", "#e8646a", "#f9a23c")
 #: Nothing to much, for the cells of a matrix.
 HEAT = ("#f2f6fb", "#9cc2e3", "#2a72b5", "#12305c")
 
+#: The shape of a missing value.
+CROSS = "M-1,-1L1,1M-1,1L1,-1"
+
 WIDTH = 480
 HEIGHT = 300
 #: The height of one bar with its gap.
 STEP = 26
 FONT_SIZE = 12
+SMALL_FONT_SIZE = 11
 #: Longer labels end in an ellipsis, in pixels.
 LABEL_LIMIT = 600
 
@@ -49,6 +53,7 @@ def number_axis(title: str | Sequence[str] | None, **options: Any) -> alt.Axis:
     """An axis of numbers, with a faint grid."""
     look: dict[str, Any] = {
         "domain": False,
+        "grid": True,
         "gridColor": GRID,
         "labelColor": MUTED,
         "labelFlush": False,
@@ -63,12 +68,21 @@ def number_axis(title: str | Sequence[str] | None, **options: Any) -> alt.Axis:
 
 def name_axis(title: str | None = None, **options: Any) -> alt.Axis:
     """An axis of features or levels."""
-    look: dict[str, Any] = {"domain": False, "labelPadding": 8, "maxExtent": LABEL_LIMIT, "ticks": False}
+    look: dict[str, Any] = {
+        "domain": False,
+        "labelPadding": 8,
+        "maxExtent": LABEL_LIMIT,
+        "ticks": False,
+    }
     return alt.Axis(title=title, **(_TEXT | look | options))
 
 
 def legend(title: str | None, **options: Any) -> alt.Legend:
-    look: dict[str, Any] = {"symbolOpacity": 1, "titleFontWeight": "bold", "titleLimit": LABEL_LIMIT}
+    look: dict[str, Any] = {
+        "symbolOpacity": 1,
+        "titleFontWeight": "bold",
+        "titleLimit": LABEL_LIMIT,
+    }
     return alt.Legend(title=title, **(_TEXT | look | options))
 
 
@@ -85,6 +99,37 @@ def heading(text: str, subtitle: str | None = None) -> alt.TitleParams:
         subtitleColor=MUTED,
         subtitleFontSize=FONT_SIZE,
     )
+
+
+def text_marks(chart: alt.Chart, **options: Any) -> alt.Chart:
+    """Labels inside a panel, to the right of their place unless `align` says otherwise."""
+    look: dict[str, Any] = {
+        "align": "left",
+        "aria": False,
+        "baseline": "middle",
+        "color": INK,
+        "fontSize": SMALL_FONT_SIZE,
+        "limit": LABEL_LIMIT,
+    }
+    marked: alt.Chart = chart.mark_text(**(look | options))
+    return marked
+
+
+def missing_marks(chart: alt.Chart, **options: Any) -> alt.Chart:
+    """Crosses, which stand for missing values."""
+    look: dict[str, Any] = {
+        "opacity": 0.9,
+        "shape": CROSS,
+        "size": 14,
+        "stroke": MUTED,
+        "strokeWidth": 1,
+    }
+    marked: alt.Chart = chart.mark_point(**(look | options))
+    return marked
+
+
+def amount_tip(field: str = "contribution") -> alt.Tooltip:
+    return alt.Tooltip(f"{field}:Q", title=field.replace("_", " "), format=",.5~r")
 
 
 def sign_color(field: str = "contribution") -> Any:

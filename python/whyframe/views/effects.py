@@ -8,11 +8,10 @@ import polars as pl
 from whyframe.errors import WhyframeError, listing
 from whyframe.frames.schema import LABEL
 from whyframe.views.lines import By, Lines, Why, read, repeated_keys, survey
+from whyframe.views.split import split
 from whyframe.views.spread import Spread
 
 _COLOR = ("color", "color_value", "color_level")
-#: Slices of a frame beat a sort while its stretches of one feature are this long on average.
-_LONG_STRETCH = 500
 
 
 def dependence(why: Why, feature: str, *, color: str | None = "auto", by: By = ()) -> pl.DataFrame:
@@ -52,12 +51,13 @@ def follow(lines: Lines, census: pl.DataFrame, feature: str, color: str | None) 
     wanted = pl.col("feature") != feature if color == "auto" else pl.col("feature") == color
     keys = [*lines.by, "row"]
     others = lines.frame.filter(wanted).select(*keys, "output", "feature", "value", "level")
-    stretches = _split(others.collect())
+    columns = split(others.collect(), ["output", "feature"])
     parts = []
     for output in held["output"].unique().sort():
         part = held.filter(pl.col("output") == output)
         _check_keys(part, keys, feature)
-        candidates = _aligned(part, stretches.get(output, {}), keys)
+        features = {name: values for (of, name), values in columns.items() if of == output}
+        candidates = _aligned(part, features, keys)
         if color == "auto":
             name, values = Spread(part, list(lines.by)).best(candidates)
         else:
@@ -88,32 +88,13 @@ def _colored(part: pl.DataFrame, name: str | None, values: pl.DataFrame | None) 
     )
 
 
-def _split(held: pl.DataFrame) -> dict[str, dict[str, list[pl.DataFrame]]]:
-    """Each output's and feature's lines, as slices that copy nothing."""
-    starts = _stretch_starts(held)
-    if starts.len() * _LONG_STRETCH > held.height:
-        held = held.sort(pl.col("output", "feature").to_physical(), maintain_order=True)
-        starts = _stretch_starts(held)
-    firsts = held.select(pl.col("output", "feature").gather(starts))
-    ends = [*starts.slice(1), held.height]
-    split: dict[str, dict[str, list[pl.DataFrame]]] = {}
-    for (output, feature), start, end in zip(firsts.iter_rows(), starts, ends, strict=False):
-        split.setdefault(output, {}).setdefault(feature, []).append(held.slice(start, end - start))
-    return split
-
-
-def _stretch_starts(held: pl.DataFrame) -> pl.Series:
-    lengths = (held[name].to_physical().rle().struct["len"] for name in ("output", "feature"))
-    return pl.concat([length.cum_sum() - length for length in lengths]).unique().sort()
-
-
 def _aligned(
-    part: pl.DataFrame, features: dict[str, list[pl.DataFrame]], keys: list[str]
+    part: pl.DataFrame, features: dict[str, pl.DataFrame], keys: list[str]
 ) -> Iterator[tuple[str, pl.DataFrame]]:
     """Each feature's `value` and `level` for the rows of `part`, in their order."""
     wanted = part.select(keys)
     for name in sorted(features):
-        values = pl.concat(features[name], rechunk=False)
+        values = features[name]
         if not wanted.equals(values.select(keys)):
             _check_keys(values, keys, name)
             values = wanted.join(

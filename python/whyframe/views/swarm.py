@@ -4,10 +4,15 @@ Every line is counted into a cell: a narrow bin of contributions, and a shade or
 then gets a stack of dots whose colours are in the proportions of its cells. Nothing is random.
 """
 
+import math
+
+import numpy as np
 import polars as pl
 
+from whyframe.frames.schema import LABEL
 from whyframe.views.lines import By, Lines, Why, read
 from whyframe.views.ranking import among_first, check_top, rank
+from whyframe.views.split import split
 
 _BINS = 160
 _SHADES = 16
@@ -15,6 +20,8 @@ _DOTS_A_PANEL = 4_800
 #: Half the height of the tallest stack, where features are 1 apart.
 _REACH = 0.4
 _WIDEST_GAP = 0.09
+#: An axis this many times as long as the usual swarm is bent, or it would show only the longest.
+_DWARFED = 12
 
 
 def beeswarm(why: Why, *, top: int | None = 15, by: By = ()) -> pl.DataFrame:
@@ -37,72 +44,92 @@ def beeswarm(why: Why, *, top: int | None = 15, by: By = ()) -> pl.DataFrame:
 
 
 def swarm(lines: Lines, top: int | None) -> tuple[Lines, pl.DataFrame]:
-    """The beeswarm, with `scale`, and the values at the `low` and `high` ends of the shades."""
+    """The beeswarm, with what its plot needs too.
+
+    That is `scale`, the axis's `bend` if it has one, the values at the `low` and `high` ends of
+    the shades, and the `level_rows` that have each dot's level.
+    """
     check_top(top)
     contribution = pl.col("contribution")
-    value = pl.when(pl.col("value").is_finite()).then("value")
-    lines, ranked = rank(
-        lines,
-        contribution.min().alias("least"),
-        contribution.max().alias("most"),
-        *(value.quantile(share).alias(name) for name, share in (("low", 0.05), ("high", 0.95))),
-        value.min().alias("lowest"),
-        value.max().alias("highest"),
-    )
-    swarms = _scales(lines, ranked, top)
-    panels = max(1, swarms.n_unique(lines.panel))
-    features = max(1, swarms.height // panels)
-    # Fewer dots for each of many panels, but always one for every bin.
-    budget = min(max(_DOTS_A_PANEL // max(features, 6), 2 * _BINS), _DOTS_A_PANEL)
-    budget = max(_BINS + 1, min(budget, 8 * budget // panels))
-    dots = _dots(_cells(lines, swarms), budget)
-    described = swarms.select("swarm", *lines.panel, *lines.term, "scale", "low", "high")
-    return lines, dots.join(described, on="swarm", maintain_order="left")
-
-
-def _scales(lines: Lines, ranked: pl.DataFrame, top: int | None) -> pl.DataFrame:
-    """One line for each swarm, with the range of its bins and of its shades."""
-    # A shade means the same value in every panel.
-    low, lowest = (pl.col(name).min().over(lines.term) for name in ("low", "lowest"))
-    high, highest = (pl.col(name).max().over(lines.term) for name in ("high", "highest"))
-    return (
-        ranked.with_columns(
-            low=pl.when(high > low).then(low).otherwise(lowest),
-            high=pl.when(high > low).then(high).otherwise(highest),
-        )
-        .filter(among_first(top, lines.panel))
+    lines, ranked = rank(lines, contribution.min().alias("least"), contribution.max().alias("most"))
+    # Cohorts share their bins, as they share an axis.
+    axis = ["output", "scale"]
+    least, most = pl.col("least").min(), pl.col("most").max()
+    usual = (pl.col("most") - pl.col("least")).median()
+    dwarfed = (usual > 0) & (most - least > _DWARFED * usual)
+    swarms = (
+        ranked.filter(among_first(top, lines.panel))
         .with_columns(
-            pl.col("least").min().over(lines.panel), pl.col("most").max().over(lines.panel)
+            least.over(axis), most.over(axis), bend=pl.when(dwarfed).then(usual / 8).over(axis)
         )
         .with_row_index("swarm")
     )
-
-
-def _cells(lines: Lines, swarms: pl.DataFrame) -> pl.DataFrame:
-    """Count every line. `shade` is a whole number here."""
-    keys = [*lines.panel, *lines.term]
-    span, values = pl.col("most") - pl.col("least"), pl.col("high") - pl.col("low")
-    scales = swarms.select(
-        *keys,
-        "swarm",
-        "least",
-        per_bin=pl.when(span > 0).then((_BINS - 1) / span).otherwise(0),
-        low=pl.when(values > 0).then("low").otherwise(pl.col("low").fill_null(0) - 0.5),
-        per_shade=pl.when(values > 0).then(_SHADES / values).otherwise(_SHADES),
+    labels = [*axis, *lines.term]
+    held = lines.frame.select(*lines.by, *labels, "value", "level", "contribution").collect()
+    parts = split(held, labels)
+    axes = swarms.select(*labels, "least", "most", "bend").unique()
+    counted = [
+        _cells(parts[tuple(key)], [*lines.by], _bin(least, most, bend)).with_columns(
+            pl.lit(label, LABEL).alias(name) for name, label in zip(labels, key, strict=True)
+        )
+        for *key, least, most, bend in axes.iter_rows()
+    ] or [_cells(held, [*lines.by, *labels], _bin(0, 0, None))]
+    named = swarms.select("swarm", *lines.by, *labels, "bend")
+    cells = (
+        pl.concat(counted)
+        .with_columns(level_rows=pl.col("count").sum().over(*lines.term, "level"))
+        .join(named, on=[*lines.by, *labels], nulls_equal=True)
     )
+    dots = _dots(cells, _budget(swarms.height, swarms.n_unique(lines.panel)))
+    return lines, dots.join(named, on="swarm", maintain_order="left")
+
+
+def _budget(swarms: int, panels: int) -> int:
+    """Dots for each swarm: fewer where there are many, but always one for every bin."""
+    features = math.ceil(swarms / max(panels, 1))
+    dots = _DOTS_A_PANEL // min(max(features, 6), 15)
+    return max(_BINS + 1, dots * 8 // max(panels, 8))
+
+
+def _bin(least: float, most: float, bend: float | None) -> pl.Expr:
+    """A contribution's bin. Beyond `bend` from 0 the bins widen, as on a logarithmic axis."""
+    place = pl.col("contribution")
+    if bend:
+        place = place.sign() * (place.abs() / bend).log1p()
+        least, most = (math.copysign(math.log1p(abs(end) / bend), end) for end in (least, most))
+    return ((place - least) * ((_BINS - 1) / ((most - least) or 1))).cast(pl.Int32)
+
+
+def _cells(part: pl.DataFrame, cohorts: list[str], bin_of: pl.Expr) -> pl.DataFrame:
+    """Count one feature's lines. `shade` is a whole number here."""
     contribution = pl.col("contribution")
-    shade = ((pl.col("value") - pl.col("low")) * pl.col("per_shade") + 0.5).clip(0, _SHADES)
+    low, high = shade_range(part["value"])
+    # A constant feature takes the middle shade.
+    per_shade = _SHADES / ((high - low) or 1)
+    shade = (pl.col("value") - (low + high) / 2) * per_shade + (_SHADES + 1) / 2
     return (
-        lines.frame.join(scales.lazy(), on=keys, nulls_equal=True)
+        part.lazy()
         .group_by(
-            "swarm",
+            *cohorts,
             "level",
-            bin=((contribution - pl.col("least")) * pl.col("per_bin")).cast(pl.Int32),
-            shade=shade.cast(pl.Int32, strict=False),
+            bin=bin_of,
+            shade=shade.clip(0, _SHADES).cast(pl.Int32, strict=False),
         )
         .agg(count=pl.len().cast(pl.Int64), least=contribution.min(), most=contribution.max())
+        .with_columns(low=pl.lit(low, pl.Float64), high=pl.lit(high, pl.Float64))
         .collect()
     )
+
+
+def shade_range(values: pl.Series) -> tuple[float, float]:
+    """The values that get the first and the last shade, so that outliers don't take them all."""
+    finite = np.sort(values.filter(values.is_finite()).to_numpy())
+    if not finite.size:
+        return 0.0, 0.0
+    tail = finite.size // 20
+    inner = finite[tail : finite.size - tail]
+    shaded = inner if inner[-1] > inner[0] else finite
+    return float(shaded[0]), float(shaded[-1])
 
 
 def _dots(cells: pl.DataFrame, budget: int) -> pl.DataFrame:
@@ -134,27 +161,30 @@ def _dots(cells: pl.DataFrame, budget: int) -> pl.DataFrame:
     )
     dot, dots = pl.col("dot"), pl.col("dots")
     first, last = dot * count // dots, (dot + 1) * count // dots
+    # The middle one of a dot's rows would never have a level from either end of the alphabet.
+    among = ((last - first) * _evenly(0.5698402910)).cast(pl.Int64)
     placed = (
         groups.with_columns(dot=pl.int_ranges(dots))
         .explode("dot")
-        .select("swarm", "bin", rows=last - first, line=pl.col("before") + (first + last) // 2)
+        .select("swarm", "bin", rows=last - first, line=pl.col("before") + first + among)
     )
     drawn = cells[cells["before"].search_sorted(placed["line"], side="right") - 1]
-    return _stack(placed.hstack(drawn.select("shade", "level", "least", "most")))
+    return _stack(placed.hstack(drawn.drop("swarm", "bin")))
+
+
+def _evenly(irrational: float) -> pl.Expr:
+    """A number from 0 to 1 for each dot of a swarm. Such multiples never line up or bunch."""
+    return (pl.int_range(pl.len()).over("swarm") * irrational + 0.5) % 1
 
 
 def _stack(dots: pl.DataFrame) -> pl.DataFrame:
     """Place each bin's dots one above another, with their colours mixed."""
     stack = ["swarm", "bin"]
-    number = pl.int_range(pl.len()).over("swarm")
     height = pl.len().over(stack)
     gap = (2 * _REACH / height.max().over("swarm")).clip(upper_bound=_WIDEST_GAP)
     return (
         dots.with_columns(
-            # Multiples of an irrational number spread evenly, and never line up.
-            mixed=(number * 0.6180339887) % 1,
-            along=(number * 0.4142135624) % 1,
-            depth=(number * 0.7548776662) % 1,
+            mixed=_evenly(0.6180339887), along=_evenly(0.4142135624), depth=_evenly(0.7548776662)
         )
         .with_columns(
             contribution=pl.col("least") + pl.col("along") * (pl.col("most") - pl.col("least")),
@@ -163,5 +193,7 @@ def _stack(dots: pl.DataFrame) -> pl.DataFrame:
             rows=pl.col("rows").cast(pl.get_index_type()),
         )
         .sort("swarm", "depth")
-        .select("swarm", "contribution", "offset", "shade", "level", "rows")
+        .select(
+            "swarm", "contribution", "offset", "shade", "level", "rows", "low", "high", "level_rows"
+        )
     )

@@ -1,0 +1,99 @@
+"""Rows side by side, and what accounts for the difference between their predictions."""
+
+from collections.abc import Iterable
+
+import altair as alt
+import polars as pl
+
+from whyframe.errors import WhyframeError
+from whyframe.frames.schema import OTHER
+from whyframe.plot import style
+from whyframe.plot.figure import Figure, arrange, facet, panel
+from whyframe.plot.labels import (
+    amounts,
+    contribution_title,
+    quantity,
+    term_name,
+    term_values,
+)
+from whyframe.views.lines import Why, read
+from whyframe.views.story import BASE, contrast
+
+_BAR = 13
+
+
+def compare(why: Why, rows: Iterable[object], *, top: int | None = 10) -> Figure:
+    """Draw up to 8 rows' contributions, and their differences from the first row's.
+
+    See `whyframe.compare`.
+    """
+    view = contrast(read(why), rows, top)
+    if view["row"].n_unique() > len(style.LEVELS):
+        raise WhyframeError(
+            f"A chart can tell at most {len(style.LEVELS)} rows apart, not "
+            f"{view['row'].n_unique():,}. Pass fewer, or use the table from whyframe.compare."
+        )
+    return facet(view, _draw, columns=1)
+
+
+def _draw(view: pl.DataFrame) -> Figure:
+    first = view.row(0, named=True)
+    rows = view.unique("place", maintain_order=True)
+    predictions = amounts(rows["prediction"])
+    names = [f"row {row}: {text}" for row, text in zip(rows["row"], predictions, strict=True)]
+    lines = list(view.iter_rows(named=True))
+    bars = view.select(
+        "contribution",
+        "difference",
+        "place",
+        row=pl.Series([names[line["place"]] for line in lines]),
+        feature=pl.Series([term_name(line) for line in lines]),
+        value=pl.Series(
+            ["" if line["feature"] in (OTHER, BASE) else term_values(line) for line in lines]
+        ),
+    )
+    features = bars["feature"].unique(maintain_order=True).to_list()
+    height = len(features) * (_BAR * len(names) + 12)
+    y = alt.Y("feature:N", scale=alt.Scale(domain=features, paddingInner=0.28, paddingOuter=0.14))
+    colors = alt.Scale(domain=names, range=list(style.LEVELS[: len(names)]))
+    tips = ["row:N", "feature:N", "value:N", *map(style.amount_tip, ["contribution", "difference"])]
+
+    own = alt.Chart(bars).encode(y=y.axis(style.name_axis()), yOffset="place:O")
+    key = style.legend(quantity(first["scale"], first["output"]), orient="top", columns=4)
+    title = contribution_title(first["scale"], first["output"])
+    side_by_side = panel(
+        own.mark_bar().encode(
+            x=alt.X("contribution:Q", stack=None, axis=style.number_axis(title)),
+            color=alt.Color("row:N", scale=colors, legend=key),
+            tooltip=tips,
+        ),
+        style.text_marks(own, dx=10).encode(x=alt.value("width"), text="value:N"),
+        style.zero_rule(),
+        width=340,
+        height=height,
+    )
+
+    others = bars.filter(pl.col("place") > 0)
+    others = others.with_columns(
+        text=pl.Series(amounts(others["difference"], signed=True)),
+        right=pl.col("difference").clip(0),
+    )
+    apart = alt.Chart(others).encode(y=y.axis(None))
+    if len(names) > 2:
+        apart = apart.encode(yOffset="place:O")
+    totals = amounts(rows["prediction"][1:] - first["prediction"], signed=True)
+    axis = style.number_axis(
+        [f"difference from row {first['row']}", f"(in all {', '.join(totals)})"], tickCount=4
+    )
+    differences = panel(
+        apart.mark_bar(size=_BAR).encode(
+            x=alt.X("difference:Q", stack=None, axis=axis),
+            color=alt.Color("row:N", scale=colors, legend=None),
+            tooltip=tips,
+        ),
+        style.text_marks(apart, dx=5).encode(x="right:Q", text="text:N"),
+        style.zero_rule(),
+        width=220,
+        height=height,
+    )
+    return arrange([side_by_side, differences])

@@ -1,0 +1,143 @@
+"""Where a dependence plot puts each row along its horizontal axis."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from whyframe.plot.labels import MISSING, number
+
+RARE = "(other levels)"
+_MOST_SLOTS = 30
+#: A numeric feature with no more distinct values than this gets a slot for each.
+_FEW_VALUES = 12
+
+
+@dataclass(frozen=True)
+class NumberLine:
+    """A numeric axis, with a place beyond its end for missing values."""
+
+    least: float
+    most: float
+    has_missing: bool
+
+    @property
+    def span(self) -> float:
+        return self.most - self.least
+
+    @property
+    def missing_at(self) -> float:
+        return self.most + 0.14 * self.span
+
+    @property
+    def domain(self) -> list[float]:
+        end = self.missing_at + 0.06 * self.span if self.has_missing else self.most
+        return [self.least - 0.03 * self.span, end + 0.03 * self.span]
+
+    @property
+    def ticks(self) -> list[float]:
+        """Round numbers within the values, so that none falls where the missing ones are."""
+        unit = 10.0 ** math.floor(math.log10(self.span / 7))
+        step = next(unit * size for size in (1, 2, 5, 10) if self.span / (unit * size) <= 7)
+        first = math.ceil(self.least / step - 0.03 * self.span / step)
+        return [step * at for at in range(first, math.floor(self.most / step + 1e-9) + 1)]
+
+
+@dataclass(frozen=True)
+class Slots:
+    """An axis of labels. Slot i spans i to i + 1."""
+
+    labels: list[str]
+
+    @property
+    def domain(self) -> list[float]:
+        return [0, len(self.labels)]
+
+
+def lay_out(view: pl.DataFrame) -> tuple[NumberLine | Slots, pl.DataFrame]:
+    """Choose the axis for all of a view's panels, and add each line's `x`, and `slot` if it has one."""
+    values = view["value"].fill_nan(None)
+    finite = values.filter(values.is_finite())
+    if not view["level"].count() and finite.n_unique() > _FEW_VALUES:
+        numbers = finite.to_numpy()
+        axis = NumberLine(float(numbers.min()), float(numbers.max()), values.has_nulls())
+        return axis, view.with_columns(
+            x=values.clip(axis.least, axis.most).fill_null(axis.missing_at),
+            slot=pl.when(values.is_null()).then(pl.lit(MISSING)),
+        )
+    texts = as_text(values, view["level"])
+    labels = _slot_labels(view.with_columns(text=texts))
+    slots = texts.replace_strict(labels, labels, default=RARE).zip_with(
+        texts.is_not_null(), pl.Series([MISSING])
+    )
+    labels += [label for label in (RARE, MISSING) if label not in labels and label in slots]
+    places = [at + 0.5 for at in range(len(labels))]
+    return Slots(labels), view.with_columns(slot=slots, x=slots.replace_strict(labels, places))
+
+
+def as_text(values: pl.Series, levels: pl.Series) -> pl.Series:
+    """Levels, or else numbers as text. Null where missing."""
+    distinct = values.drop_nulls().drop_nans().unique()
+    texts = [number(value) for value in distinct]
+    if len(set(texts)) < len(texts):
+        texts = [repr(value) for value in distinct]
+    numbers = values.replace_strict(distinct, texts, default=None, return_dtype=pl.String)
+    return levels.cast(pl.String).fill_null(numbers)
+
+
+def _slot_labels(view: pl.DataFrame) -> list[str]:
+    """The commonest labels: numbers and dates in their order, others by their mean contribution."""
+    text = pl.col("text")
+    labels = (
+        view.lazy()
+        .filter(text.is_not_null())
+        .group_by(text)
+        .agg(
+            pl.len(),
+            pl.col("value").first(),
+            mean=pl.col("contribution").filter(pl.col("output") == view["output"][0]).mean(),
+        )
+        .sort("len", text, descending=[True, False])
+        .head(_MOST_SLOTS)
+        .with_columns(value=pl.col("value").fill_null(text.cast(pl.Float64, strict=False)))
+        .collect()
+    )
+    if not labels["value"].has_nulls():
+        return labels.sort("value", "text")["text"].to_list()
+    if labels["text"].str.contains(r"^\d{4}-\d\d-\d\d").all():
+        return labels["text"].sort().to_list()
+    return labels.sort("mean", "text")["text"].to_list()
+
+
+def spread_out(lines: pl.DataFrame, width: float, *, side_by_side: bool) -> pl.DataFrame:
+    """Spread the lines of each `slot` across its `width`, more widely where they are dense.
+
+    With `side_by_side`, each `group` of a slot gets a lane of its own.
+    """
+    contribution = pl.col("contribution")
+    span = contribution.max() - contribution.min()
+    height = ((contribution - contribution.min()) / span * 50).fill_nan(0).cast(pl.Int32)
+    slotted = lines.filter(pl.col("slot").is_not_null()).with_columns(
+        height=height, lane=pl.col("group") if side_by_side else pl.lit(0)
+    )
+    lanes = pl.col("lane").n_unique().over("slot")
+    crowd = pl.col("len")
+    shapes = (
+        slotted.group_by("slot", "lane", "height")
+        .len()
+        .select(
+            "slot",
+            "lane",
+            "height",
+            centre=((pl.col("lane").rank("dense").over("slot") - 0.5) / lanes - 0.5) * width,
+            # A handful of rows stay close together, and a single one stays in the middle.
+            reach=((crowd - 1) / crowd.max().over("slot", "lane").clip(30)).sqrt() * width / lanes,
+        )
+    )
+    # Multiples of the golden ratio spread evenly with no random numbers.
+    across = pl.Series(np.arange(slotted.height) * 0.6180339887 % 1 - 0.5)
+    spread = slotted.join(
+        shapes, on=["slot", "lane", "height"], maintain_order="left"
+    ).with_columns(x=pl.col("x") + pl.col("centre") + 0.9 * across * pl.col("reach"))
+    return pl.concat([lines.filter(pl.col("slot").is_null()), spread.select(lines.columns)])

@@ -1,0 +1,116 @@
+"""The force plot: a waterfall in one line, with features pushing on the prediction."""
+
+import altair as alt
+import polars as pl
+
+from whyframe.plot import style
+from whyframe.plot.figure import Figure, facet, panel
+from whyframe.plot.labels import amounts, quantity, term_label
+from whyframe.views.lines import Why, read
+from whyframe.views.story import walk
+
+_WIDTH = 720
+# Pixels from the top of the panel.
+_BAR_TOP, _BAR_BOTTOM = 44, 74
+_TIER = 18
+_ARROW = "M-1,-2L1,0L-1,2"
+
+
+def force(why: Why, row: object, *, top: int | None = 10) -> Figure:
+    """Draw one row's features pushing its prediction up, from the left, and down, from the right.
+
+    It takes the arguments of `whyframe.waterfall`.
+    """
+    return facet(walk(read(why), row, top), _draw, columns=1)
+
+
+def _draw(view: pl.DataFrame) -> Figure:
+    first = view.row(0, named=True)
+    base, prediction = first["base"], first["prediction"]
+    pushes = _pushes(view, prediction)
+    least, most = (extreme(*pushes["far"], base, prediction) for extreme in (min, max))
+    room = (most - least) or 1.0
+    x = alt.X(
+        "near:Q",
+        scale=alt.Scale(domain=[least - 0.03 * room, most + 0.03 * room], nice=False, zero=False),
+        axis=style.number_axis(quantity(first["scale"], first["output"]), grid=False, domain=True),
+    )
+    color = style.sign_color()
+    chart = alt.Chart(pushes).encode(color=color)
+    tier = alt.Y("tier:Q", scale=None)
+    upward = alt.datum.contribution >= 0
+    # An arrow between two steps would spill over one that is thinner than it.
+    size = pl.col("contribution").abs()
+    has_room = size.shift().over(pl.col("contribution") >= 0) > 0.012 * room
+    layers = [
+        chart.mark_rect().encode(
+            x=x,
+            x2="far:Q",
+            y=alt.value(_BAR_TOP),
+            y2=alt.value(_BAR_BOTTOM),
+            tooltip=["label:N", style.amount_tip()],
+        ),
+        alt.Chart(pushes.filter(has_room))
+        .mark_point(shape=_ARROW, size=(_BAR_BOTTOM - _BAR_TOP) ** 2 / 4, filled=False)
+        .encode(
+            x="near:Q",
+            y=alt.value((_BAR_TOP + _BAR_BOTTOM) / 2),
+            angle=alt.when(upward).then(alt.value(0)).otherwise(alt.value(180)),
+            color=alt.value("white"),
+            opacity=alt.value(1),
+            strokeWidth=alt.value(1.5),
+        ),
+        chart.mark_rule(opacity=0.45, aria=False).encode(
+            x="middle:Q", y=tier, y2=alt.value(_BAR_BOTTOM)
+        ),
+        style.text_marks(
+            chart,
+            align=alt.expr("datum.contribution >= 0 ? 'right' : 'left'"),
+            dx=alt.expr("datum.contribution >= 0 ? -5 : 5"),
+            dy=-4,
+            fontSize=style.FONT_SIZE,
+        ).encode(x="middle:Q", y=tier, text="text:N"),
+    ]
+    *_, base_text, prediction_text = amounts([*view["contribution"], base, prediction])
+    # Each flag points away from the other, so that they never meet.
+    layers += _flag(base, f"base {base_text}", left=base < prediction, color=style.MUTED)
+    layers += _flag(prediction, f"prediction {prediction_text}", left=base >= prediction)
+    return panel(*layers, width=_WIDTH, height=max(pushes["tier"]) + _TIER)
+
+
+def _pushes(view: pl.DataFrame, prediction: float) -> pl.DataFrame:
+    """Each side's steps from the prediction outwards, with labels in tiers that never cross."""
+    labels = [term_label(step) for step in view.iter_rows(named=True)]
+    sizes = amounts(view["contribution"], signed=True)
+    contribution = pl.col("contribution")
+    side = contribution >= 0
+    return (
+        view.select(
+            contribution,
+            label=pl.Series(labels),
+            text=pl.Series(
+                [f"{label} ({size})" for label, size in zip(labels, sizes, strict=True)]
+            ),
+            near=prediction - contribution.cum_sum().shift(fill_value=0).over(side),
+            far=prediction - contribution.cum_sum().over(side),
+            tier=_BAR_BOTTOM + 4 + _TIER * (pl.len() - pl.int_range(pl.len())).over(side),
+        )
+    ).with_columns(middle=(pl.col("near") + pl.col("far")) / 2)
+
+
+def _flag(place: float, text: str, *, left: bool, color: str = style.INK) -> list[alt.Chart]:
+    chart = alt.Chart(pl.DataFrame({"near": [place], "text": [text]})).encode(x="near:Q")
+    top = _BAR_TOP - 30
+    return [
+        chart.mark_rule(color=color, strokeWidth=1.5, aria=False).encode(
+            y=alt.value(top), y2=alt.value(_BAR_BOTTOM if color == style.INK else _BAR_TOP)
+        ),
+        style.text_marks(
+            chart,
+            align="right" if left else "left",
+            color=color,
+            dx=-6 if left else 6,
+            fontSize=style.FONT_SIZE + 1,
+            fontWeight="bold",
+        ).encode(y=alt.value(top + 7), text="text:N"),
+    ]
