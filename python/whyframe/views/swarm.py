@@ -20,7 +20,7 @@ _DOTS_A_PANEL = 4_800
 #: Half the height of the tallest stack, where features are 1 apart.
 _REACH = 0.4
 _WIDEST_GAP = 0.09
-#: An axis this many times as long as the usual swarm is bent, or it would show only the longest.
+#: An axis is bent if a long tail makes it this many times the usual swarm and the top importance.
 _DWARFED = 12
 
 
@@ -56,7 +56,8 @@ def swarm(lines: Lines, top: int | None) -> tuple[Lines, pl.DataFrame]:
     axis = ["output", "scale"]
     least, most = pl.col("least").min(), pl.col("most").max()
     usual = (pl.col("most") - pl.col("least")).median()
-    dwarfed = (usual > 0) & (most - least > _DWARFED * usual)
+    bulk = pl.max_horizontal(usual, pl.col("importance").max())
+    dwarfed = (usual > 0) & (most - least > _DWARFED * bulk)
     swarms = (
         ranked.filter(among_first(top, lines.panel))
         .with_columns(
@@ -116,7 +117,12 @@ def _cells(part: pl.DataFrame, cohorts: list[str], bin_of: pl.Expr) -> pl.DataFr
             shade=shade.clip(0, _SHADES).cast(pl.Int32, strict=False),
         )
         .agg(count=pl.len().cast(pl.Int64), least=contribution.min(), most=contribution.max())
-        .with_columns(low=pl.lit(low, pl.Float64), high=pl.lit(high, pl.Float64))
+        .with_columns(
+            low=low,
+            high=high,
+            lower=(part["value"] < low).any(),
+            higher=(part["value"] > high).any(),
+        )
         .collect()
     )
 
