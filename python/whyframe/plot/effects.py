@@ -241,7 +241,7 @@ def _dots(
 
 
 def _trend(part: pl.DataFrame, axis: NumberLine, x: alt.X, y: alt.Y) -> list[alt.Chart]:
-    """The mean contribution in bins: narrow where rows are dense, and wide enough to hold several."""
+    """The mean contribution in narrow bins, widened where they would hold too few rows."""
     known = part.select("x", "contribution").filter(part["slot"].is_null())
     if known.is_empty():
         return []

@@ -32,10 +32,14 @@ def amounts(values: Iterable[float], *, signed: bool = False) -> list[str]:
     largest = max(map(abs, values), default=0.0) or 1.0
     decimals = max(0, 2 - math.floor(math.log10(largest)))
     form = f",.{decimals}f" if decimals <= 6 and largest < 1e12 else ".3g"
-    return [
-        (MINUS if value < 0 else "+" if signed and value > 0 else "") + format(abs(value), form)
-        for value in values
-    ]
+
+    def write(value: float) -> str:
+        size = format(abs(value), form)
+        if size == format(0, form):
+            return size
+        return MINUS + size if value < 0 else f"+{size}" if signed else size
+
+    return list(map(write, values))
 
 
 def value_text(value: float | None, level: str | None) -> str:

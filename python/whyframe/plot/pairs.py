@@ -7,7 +7,7 @@ from whyframe.plot import style
 from whyframe.plot.figure import Figure, facet, panel
 from whyframe.plot.labels import amounts, contribution_title
 from whyframe.plot.ranking import heat_cells
-from whyframe.views.lines import By, Why, check_columns, read
+from whyframe.views.lines import By, Lines, Why, check_columns, read
 from whyframe.views.ranking import check_top, rank
 
 
@@ -21,7 +21,10 @@ def interactions(why: Why, *, top: int | None = 12, by: By = ()) -> Figure:
     """
     check_top(top)
     check_columns(why, ["other", "other_value", "other_level"], "explainer.interactions(data)")
-    lines, ranked = rank(read(why, by))
+    return draw_interactions(*rank(read(why, by)), top)
+
+
+def draw_interactions(lines: Lines, ranked: pl.DataFrame, top: int | None) -> Figure:
     return facet(ranked, lambda part: _draw(part, top), lines.by)
 
 

@@ -12,6 +12,8 @@ RARE = "(other levels)"
 _MOST_SLOTS = 30
 #: A numeric feature with no more distinct values than this gets a slot for each.
 _FEW_VALUES = 12
+#: So does one with up to this many if they are evenly spaced, as slots are.
+_FEW_STEPS = 24
 
 
 @dataclass(frozen=True)
@@ -56,12 +58,12 @@ class Slots:
 
 
 def lay_out(view: pl.DataFrame) -> tuple[NumberLine | Slots, pl.DataFrame]:
-    """Choose the axis for all of a view's panels, and add each line's `x`, and `slot` if it has one."""
+    """Choose one axis for a view's panels, and add each line's `x`, and its `slot` if any."""
     values = view["value"].fill_nan(None)
-    finite = values.filter(values.is_finite())
-    if not view["level"].count() and finite.n_unique() > _FEW_VALUES:
-        numbers = finite.to_numpy()
-        axis = NumberLine(float(numbers.min()), float(numbers.max()), values.has_nulls())
+    distinct = np.unique(values.filter(values.is_finite()).to_numpy())
+    few = _FEW_STEPS if np.unique(np.diff(distinct[: _FEW_STEPS + 1])).size == 1 else _FEW_VALUES
+    if not view["level"].count() and distinct.size > few:
+        axis = NumberLine(float(distinct[0]), float(distinct[-1]), values.has_nulls())
         return axis, view.with_columns(
             x=values.clip(axis.least, axis.most).fill_null(axis.missing_at),
             slot=pl.when(values.is_null()).then(pl.lit(MISSING)),

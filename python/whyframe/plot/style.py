@@ -77,7 +77,7 @@ def name_axis(title: str | None = None, **options: Any) -> alt.Axis:
     return alt.Axis(title=title, **(_TEXT | look | options))
 
 
-def legend(title: str | None, **options: Any) -> alt.Legend:
+def legend(title: str | Sequence[str] | None, **options: Any) -> alt.Legend:
     look: dict[str, Any] = {
         "symbolOpacity": 1,
         "titleFontWeight": "bold",

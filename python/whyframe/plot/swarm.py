@@ -14,6 +14,8 @@ from whyframe.views.swarm import swarm
 
 _STEP = 38
 _MOST_LEVELS = 6
+#: Letters of a level in a tooltip. Free text would otherwise make up most of a page.
+_LONGEST_TIP = 80
 # The key's layout, in pixels from the right edge of the panel.
 _KEY_LEFT, _KEY_RIGHT = 22, 310
 _KEY_LINE = 14
@@ -46,7 +48,7 @@ def _level_colors(dots: pl.DataFrame) -> pl.DataFrame:
     for (name,), part in counts.sort("rows", "level", descending=[True, False]).group_by("name"):
         levels = part["level"][:_MOST_LEVELS].to_list()
         # Room is kept for the two entries that any panel may need.
-        while len(levels) > 1 and _flow([*levels, "other", "missing"])[-1][1] > 1:
+        while len(levels) > 1 and _flow([*levels, "others", "missing"])[-1][1] > 1:
             levels.pop()
         colors += [(name, level, style.LEVELS[at], at) for at, level in enumerate(levels)]
     schema = {"name": pl.String, "level": pl.String, "color": pl.String, "place": pl.Int64}
@@ -55,7 +57,8 @@ def _level_colors(dots: pl.DataFrame) -> pl.DataFrame:
 
 def _flow(texts: list[str]) -> list[tuple[float, int]]:
     """The left edge and the line of each entry of a key."""
-    places, left, line = [], float(_KEY_LEFT), 0
+    places: list[tuple[float, int]] = []
+    left, line = float(_KEY_LEFT), 0
     for text in texts:
         width = text_width(text, style.SMALL_FONT_SIZE) + 18
         if left + width > _KEY_RIGHT and places:
@@ -81,7 +84,10 @@ def _contribution_axis(first: dict[str, Any]) -> alt.X:
         "contribution:Q",
         scale=alt.Scale(domain=[least, most], nice=False, type="symlog", constant=bend),
         axis=style.number_axis(
-            f"{title} (logarithmic away from 0)", values=ticks, tickCount=len(ticks), format=",~g"
+            f"{title} (logarithmic away from 0)",
+            values=ticks,
+            tickCount=len(ticks),
+            format=",.12~g",
         ),
     )
 
@@ -98,7 +104,7 @@ def _draw(view: pl.DataFrame) -> Figure:
     dots = view.select(
         "contribution",
         "shade",
-        "level",
+        pl.col("level").str.head(_LONGEST_TIP),
         "rows",
         feature="name",
         dy=(pl.col("offset") * _STEP).round(1),
@@ -167,14 +173,14 @@ def _entries(dots: pl.DataFrame) -> list[dict[str, Any]]:
         for level, color in levels["level", "color"].iter_rows()
     ]
     if dots["level"].count() > dots["color"].count():
-        symbols.append({"kind": "level", "color": style.GREY, "text": "other"})
+        symbols.append({"kind": "level", "color": style.GREY, "text": "others"})
     if (dots["shade"].is_null() & dots["level"].is_null()).any():
         symbols.append({"kind": "missing", "text": "missing"})
     places = _flow([symbol["text"] for symbol in symbols])
 
     entries: list[dict[str, Any]] = []
     if dots["shade"].count():
-        entries, right = _ramp(dots["low"][0], dots["high"][0])
+        entries, right = _ramp(dots.row(0, named=True))
         places = [(left - _KEY_LEFT + right, line) for left, line in places]
     for symbol, (left, line) in zip(symbols, places, strict=True):
         dy = _KEY_LINE * (line - places[-1][1] / 2)
@@ -183,9 +189,11 @@ def _entries(dots: pl.DataFrame) -> list[dict[str, Any]]:
     return entries
 
 
-def _ramp(low: float, high: float) -> tuple[list[dict[str, Any]], float]:
+def _ramp(dot: dict[str, Any]) -> tuple[list[dict[str, Any]], float]:
     """The entries that show a numeric feature's shades, and where they end."""
-    low_text, high_text = f"≤ {number(low)}", f"≥ {number(high)}" if high > low else number(high)
+    low, high = dot["low"], dot["high"]
+    low_text = f"≤ {number(low)}" if dot["lower"] else number(low)
+    high_text = f"≥ {number(high)}" if dot["higher"] else number(high)
     left = max(_RAMP_LEFT, _KEY_LEFT + 4 + text_width(low_text, style.SMALL_FONT_SIZE))
     shades = [at / (_RAMP_DOTS - 1) for at in range(_RAMP_DOTS)] if high > low else [0.5]
     right = left + _RAMP_GAP * (len(shades) - 1) + 9

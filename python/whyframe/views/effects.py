@@ -59,10 +59,10 @@ def follow(lines: Lines, census: pl.DataFrame, feature: str, color: str | None) 
         features = {name: values for (of, name), values in columns.items() if of == output}
         candidates = _aligned(part, features, keys)
         if color == "auto":
-            name, values = Spread(part, list(lines.by)).best(candidates)
+            chosen = Spread(part, list(lines.by)).best(candidates)
         else:
-            name, values = next(candidates, (None, None))
-        parts.append(_colored(part, name, values).sort("row"))
+            chosen = next(candidates, (None, None))
+        parts.append(_colored(part, *chosen).sort("row"))
     return pl.concat(parts)
 
 

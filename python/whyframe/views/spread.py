@@ -67,7 +67,7 @@ class Spread:
         bin_of_cell = np.empty_like(rows)
         bin_of_cell[cells] = self.bins
         between = np.bincount(bin_of_cell, np.bincount(cells, self.residual) ** 2 / rows)
-        return np.asarray(between, np.float64), np.bincount(bin_of_cell) - 1.0
+        return np.asarray(between, np.float64), np.bincount(bin_of_cell).astype(np.float64) - 1
 
     def _by_line(self, values: Floats) -> tuple[Floats, Floats]:
         """The same for a straight line, with a term of its own for missing values."""

@@ -158,7 +158,9 @@ def _fold(lines: Lines, told: pl.DataFrame, top: int | None) -> pl.DataFrame:
 def contrast(lines: Lines, rows: Iterable[object], top: int | None) -> pl.DataFrame:
     """The comparison, with `scale`, `prediction`, `folded` and each row's `place` in `rows`."""
     check_top(top)
-    listed = list(rows) if isinstance(rows, Iterable) and not isinstance(rows, str) else [rows]
+    listed: list[object] = (
+        list(rows) if isinstance(rows, Iterable) and not isinstance(rows, str) else [rows]
+    )
     if len(listed) < 2 or any(listed.count(row) > 1 for row in listed):
         raise WhyframeError(
             f"rows= must list two or more different rows, not {listing(listed)}. "

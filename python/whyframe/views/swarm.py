@@ -22,6 +22,7 @@ _REACH = 0.4
 _WIDEST_GAP = 0.09
 #: An axis is bent if a long tail makes it this many times the usual swarm and the top importance.
 _DWARFED = 12
+_FOR_KEY = ("low", "high", "lower", "higher", "level_rows")
 
 
 def beeswarm(why: Why, *, top: int | None = 15, by: By = ()) -> pl.DataFrame:
@@ -47,7 +48,7 @@ def swarm(lines: Lines, top: int | None) -> tuple[Lines, pl.DataFrame]:
     """The beeswarm, with what its plot needs too.
 
     That is `scale`, the axis's `bend` if it has one, the values at the `low` and `high` ends of
-    the shades, and the `level_rows` that have each dot's level.
+    the shades, whether any are `lower` or `higher`, and the `level_rows` with each dot's level.
     """
     check_top(top)
     contribution = pl.col("contribution")
@@ -199,7 +200,5 @@ def _stack(dots: pl.DataFrame) -> pl.DataFrame:
             rows=pl.col("rows").cast(pl.get_index_type()),
         )
         .sort("swarm", "depth")
-        .select(
-            "swarm", "contribution", "offset", "shade", "level", "rows", "low", "high", "level_rows"
-        )
+        .select("swarm", "contribution", "offset", "shade", "level", "rows", *_FOR_KEY)
     )
