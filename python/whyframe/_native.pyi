@@ -50,6 +50,14 @@ class TreeShap:
         weights: _Floats | None = None,
         progress: _Progress = None,
     ) -> None: ...
+    def explain_response(
+        self,
+        columns: Sequence[pl.Series],
+        link: tuple[str, float],
+        weights: _Floats,
+        values: _Floats,
+        progress: _Progress = None,
+    ) -> None: ...
 
 def rank(
     contributions: NDArray[np.floating[Any]], top: int, sign: int

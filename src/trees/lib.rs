@@ -4,6 +4,7 @@
 //! is the same small [`Test`], so no kernel knows about thresholds, categories or missing values.
 
 mod binning;
+pub mod break_down;
 mod ensemble;
 mod error;
 mod predict;
@@ -14,7 +15,7 @@ mod tile;
 
 pub use ensemble::{Ensemble, MAX_DEPTH, Node, Tree};
 pub use error::Error;
-pub use shap::{Background, Game, Players, Route, TreeShap, Values};
+pub use shap::{Background, Game, Link, Players, Route, TreeShap, Values};
 pub use simd::levels;
 pub use source::{Columns, Input, TreeSource};
 pub use tile::{Test, Tile, cut, parts};

@@ -135,6 +135,14 @@ impl Game {
         places.filter_map(|(offset, place)| Some((offset, (*place)? * self.stride()))).collect()
     }
 
+    /// The place and the intercept of each chosen output.
+    pub(crate) fn intercepts(&self) -> impl Iterator<Item = (usize, f64)> {
+        self.places
+            .iter()
+            .zip(&self.ensemble.intercept)
+            .filter_map(|(place, &own)| Some(((*place)?, own)))
+    }
+
     /// For each player, the later players that share a path with it, in order.
     fn partners(&self) -> Vec<Vec<u32>> {
         let mut partners = vec![Vec::new(); self.players.count];

@@ -8,6 +8,7 @@
 use super::weights::Orders;
 
 /// Turns each entry into the sum over the subsets of its index.
+#[inline(always)]
 pub(crate) fn sum_subsets(values: &mut [f64]) {
     let mut half = 1;
     while half < values.len() {

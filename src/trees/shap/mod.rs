@@ -8,15 +8,18 @@ mod game;
 mod leaf;
 mod lookup;
 mod pairwise;
-mod paths;
+pub(crate) mod paths;
 mod plan;
 mod program;
+mod response;
 mod soft;
+mod walk;
 mod weights;
 mod work;
 
 pub use game::{Background, Game, Players};
 pub use plan::Route;
+pub use response::Link;
 
 use crate::error::check_shape;
 use crate::{Columns, Error, Watch};

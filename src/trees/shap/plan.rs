@@ -4,8 +4,8 @@
 
 use super::Game;
 use super::fragment::MOST_BITS;
-use super::pairwise::GROUP_ROWS;
 use super::paths::Paths;
+use super::walk::GROUP_ROWS;
 use crate::{Test, Tree};
 
 /// The largest table of one fragment.

@@ -104,6 +104,7 @@ impl<T: Real> Plan<T> {
             let remainder = |(tree, (plan, most_players)): (usize, (TreePlan, usize))| Remainder {
                 tree,
                 wanted: plan.wanted,
+                outputs: game.outputs_of(&game.ensemble.trees[tree]),
                 most_players,
             };
             Direct::Pairwise(Pairwise::new(plans.into_iter().enumerate().map(remainder).collect()))

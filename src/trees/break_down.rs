@@ -1,0 +1,1 @@
+//! Break-downs under the training covers.

@@ -1,0 +1,60 @@
+"""The response kernel against the definition."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+
+import oracles
+import whyframe as wf
+from oracles import Split, problems
+from whyframe.frames.batch import Batch
+from whyframe.methods.tree_response import exact_pairs
+from whyframe.models.links import Link
+
+FUNCTIONS = {
+    "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
+    "softmax": lambda x: np.exp(x) / np.exp(x).sum(axis=1, keepdims=True),
+    "exp": np.exp,
+    "softplus": lambda x: np.log(1 + np.exp(x)),
+    "signed_square": lambda x: np.sign(x) * x**2,
+    "isolation": lambda x: -(2.0**-x),
+}
+
+
+def solve(model, rows, background, groups=None):
+    subject = wf.Explainer(
+        model, oracles.as_frame(background), scale="response", groups=groups
+    )._subject
+    return exact_pairs(Batch.of(subject, oracles.as_frame(rows)), model, subject.outputs)
+
+
+@pytest.mark.parametrize("function", FUNCTIONS)
+@settings(max_examples=15)
+@given(problem=problems(rows=(1, 2), background=(1, 4, 260)))
+def test_values_equal_the_definition(problem, function):
+    link = Link(function, "score", "prediction", 0.7)
+    model = oracles.tree_model(problem.forest, problem.columns, problem.width, link)
+    groups = {f"g{at}": [f"x{column}" for column in own] for at, own in enumerate(problem.members)}
+    values, remaining = solve(model, problem.rows, problem.background, groups)
+
+    def respond(rows):
+        return FUNCTIONS[function](0.7 * oracles.predict(problem.forest, rows))
+
+    assert remaining is None
+    np.testing.assert_allclose(
+        model.respond(oracles.as_frame(problem.rows)).T, respond(problem.rows), atol=1e-12
+    )
+    for at, row in enumerate(problem.rows):
+        game = oracles.background_game(respond, row, problem.background, problem.members)
+        expected = oracles.shapley(game, range(len(problem.members)))
+        np.testing.assert_allclose(values[:, :, at], expected.T, rtol=0, atol=1e-10)
+
+
+def test_pairs_of_more_than_sixteen_players_remain():
+    stumps = [Split(at, 0.5, True, (1, 1), np.zeros(1), np.full(1, 0.1)) for at in range(17)]
+    model = oracles.tree_model(stumps, 17, link=Link("exp", "log", "prediction"))
+    background = np.array([[0.0] * 17, [0.0] * 16 + [1.0]])
+    values, remaining = solve(model, np.ones((1, 17)), background)
+    assert remaining.tolist() == [[0.5, 0]]
+    share = 0.5 * (np.exp(1.7) - np.exp(0.1)) / 16
+    np.testing.assert_allclose(values[0, :, 0], [share] * 16 + [0], atol=1e-12)
