@@ -1,0 +1,42 @@
+# Every target sets up what it needs in $(VENV). Only Python and Rust must be installed.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+RUST := Cargo.toml Cargo.lock $(shell find src -name '*.rs' -o -name Cargo.toml)
+
+.PHONY: demo test test-slow lint bench
+
+demo: $(VENV)/built $(VENV)/has-demo
+	$(BIN)/python -m examples.demo
+
+test: $(VENV)/built $(VENV)/has-test
+	cargo test --quiet --workspace --exclude whyframe-bindings
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --quiet --numprocesses auto --dist loadfile
+
+# Needs Java 17 or newer, and Chromium.
+test-slow: $(VENV)/built $(VENV)/has-slow
+	$(BIN)/python -m pytest --quiet -m 'spark or browser'
+
+lint: $(VENV)/has-lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	cargo fmt --check
+	PYO3_PYTHON=$(abspath $(BIN))/python cargo clippy --quiet --workspace --all-targets -- -D warnings
+
+# The peers need Python 3.12: make bench PYTHON=python3.12 VENV=.venv312 SUITES=trees
+bench: $(VENV)/built $(VENV)/has-bench
+	$(BIN)/python -m benches $(SUITES)
+
+$(VENV)/created:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet 'pip>=25.1'
+	touch $@
+
+$(VENV)/built: $(VENV)/created pyproject.toml $(RUST)
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/has-%: $(VENV)/created pyproject.toml
+	$(BIN)/python -m pip install --quiet --group $*
+	touch $@
