@@ -1,0 +1,193 @@
+"""Polars rows in the form that an estimator was fitted on: pandas, NumPy, Polars or documents."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from whyframe.models.coding import as_text, is_text, label_text
+
+Kind = Literal["pandas", "polars", "numpy", "documents"]
+T = TypeVar("T")
+
+
+def first_step(estimator: Any) -> Any:
+    """What receives an estimator's input: itself, or the head of its Pipeline."""
+    estimator = getattr(estimator, "best_estimator_", estimator)
+    steps = [step for _, step in getattr(estimator, "steps", ()) if not is_skipped(step)]
+    return first_step(steps[0]) if steps else estimator
+
+
+def is_skipped(step: Any) -> bool:
+    """Whether a Pipeline ignores a step when it predicts. Samplers only act in fitting."""
+    return step is None or isinstance(step, str) or hasattr(step, "fit_resample")
+
+
+def fitted_names(estimator: Any) -> tuple[str, ...] | None:
+    """The column names that an estimator was fitted on, if it had any."""
+    first = first_step(estimator)
+    names = getattr(first, "feature_names_in_", None)
+    return None if names is None else tuple(map(str, names))
+
+
+def fitted_width(estimator: Any) -> int | None:
+    """The number of columns that an estimator takes, if it says."""
+    first = first_step(estimator)
+    return 1 if _reads_documents(first) else getattr(first, "n_features_in_", None)
+
+
+def _reads_documents(step: Any) -> bool:
+    branches = getattr(step, "transformer_list", ())
+    return hasattr(step, "build_analyzer") or any(
+        _reads_documents(first_step(branch)) for _, branch in branches
+    )
+
+
+@dataclass
+class FittedForm:
+    """How to hand rows to an estimator. It pickles, and holds no reference to the estimator."""
+
+    #: Estimators don't record which library's frame they saw, so these are tried in order.
+    kinds: tuple[Kind, ...]
+    #: The estimator's own column names, which replace those of the rows.
+    names: tuple[str, ...] | None = None
+    #: Columns whose missing label was None, not NaN. Encoders tell the two apart.
+    nones: set[str | None] = field(default_factory=set)
+    #: For columns that were encoded as Python objects, each label by its text.
+    labels: dict[str, Mapping[str, object]] = field(default_factory=dict)
+    #: A booster inside wants text as pandas categories.
+    categories: bool = False
+
+    @staticmethod
+    def of(estimator: Any) -> "FittedForm":
+        names, first = fitted_names(estimator), first_step(estimator)
+        parts = list(_parts(estimator, names, set()))
+        frames: tuple[Kind, ...] = ("pandas", "polars") if find_spec("pandas") else ("polars",)
+        settings = (vars(part).get("_sklearn_output_config", {}) for part, _ in parts)
+        if any("polars" in setting.values() for setting in settings):
+            frames = frames[::-1]
+        if _reads_documents(first):
+            form = FittedForm(("documents",))
+        elif names is not None:
+            form = FittedForm(frames, names)
+        elif hasattr(first, "n_features_in_"):
+            form = FittedForm(("numpy", *frames))
+        else:
+            form = FittedForm((*frames, "numpy"))
+        for part, columns in parts:
+            form._learn(part, columns)
+        return form
+
+    def call(self, function: Callable[[Any], T], rows: pl.DataFrame) -> T:
+        """`function`, such as the estimator's `predict`, on all of its columns in its order."""
+        if self.names is not None and tuple(rows.columns) != self.names:
+            rows = rows.rename(dict(zip(rows.columns, self.names, strict=True)))
+        return self.call_on_some(function, rows)
+
+    def call_on_some(self, function: Callable[[Any], T], rows: pl.DataFrame) -> T:
+        """The same for some columns, under the estimator's names. The first error is raised."""
+        errors = []
+        for kind in self.kinds:
+            try:
+                result = function(self.table(rows, kind))
+            except Exception as error:  # The user's own steps can raise anything.
+                errors.append(error)
+            else:
+                self.kinds = (kind, *(other for other in self.kinds if other != kind))
+                return result
+        raise errors[0]
+
+    def table(self, rows: pl.DataFrame, kind: Kind) -> Any:
+        columns = [_plain(column) for column in rows.get_columns()]
+        if kind == "polars":
+            return pl.DataFrame(columns)
+        if kind == "documents":
+            return columns[0].to_list()
+        if kind == "pandas":
+            import pandas as pd
+
+            return pd.DataFrame({column.name: self._pandas(column) for column in columns})
+        if not any(map(self._needs_objects, columns)):
+            return pl.DataFrame(columns).to_numpy(writable=True)
+        return np.column_stack([self._objects(column) for column in columns])
+
+    def _needs_objects(self, column: pl.Series) -> bool:
+        gaps = column.dtype == pl.Boolean and column.has_nulls()
+        return gaps or is_text(column) or column.name in self.labels
+
+    def _pandas(self, column: pl.Series) -> Any:
+        import pandas as pd
+
+        if not self._needs_objects(column):
+            return column.to_numpy() if column.dtype.is_numeric() else column.to_pandas()
+        if is_text(column) and self.categories and not self.nones & {column.name, None}:
+            return pd.Categorical(self._objects(column))
+        return pd.Series(self._objects(column), dtype=object, copy=False)
+
+    def _objects(self, column: pl.Series) -> NDArray[np.object_]:
+        """Each distinct value becomes a Python object once."""
+        gap = None if self.nones & {column.name, None} else np.nan
+        if not self._needs_objects(column):
+            return column.to_numpy().astype(object)
+        column = column.fill_nan(None) if column.dtype.is_float() else column
+        distinct, positions = distinct_values(column)
+        known = self.labels.get(column.name, {})
+        pairs = zip(as_text(distinct), distinct, strict=True)
+        values = (gap if value is None else known.get(text, value) for text, value in pairs)
+        objects: NDArray[np.object_] = np.fromiter(values, object, len(distinct))[positions]
+        return objects
+
+    def _learn(self, part: Any, columns: tuple[str, ...] | None) -> None:
+        """Take what one fitted part says of `columns`, the nearest named ones before it."""
+        state = vars(part)
+        named = columns is not None and "feature_names_in_" in state
+        for at, labels in enumerate(state.get("categories_", ())):
+            if getattr(labels, "dtype", None) != np.object_:
+                continue
+            own = columns[at : at + 1] if named and columns else columns
+            if any(label is None for label in labels):
+                self.nones.update(own or [None])
+            if named and own:
+                self.labels[own[0]] = {label_text(label): label for label in labels}
+        if state.get("missing_values", np.nan) is None and "n_features_in_" in state:
+            self.nones.update(columns or [None])
+        booster = state.get("_Booster")
+        types = getattr(booster, "feature_types", None) or ()
+        self.categories |= bool(getattr(booster, "pandas_categorical", None)) or "c" in types
+
+
+def distinct_values(column: pl.Series) -> tuple[pl.Series, NDArray[np.uint32]]:
+    """A column's distinct values, null included, and each row's position among them."""
+    if column.is_empty():
+        return column, np.empty(0, np.uint32)
+    distinct = column.unique(maintain_order=True)
+    places = pl.Series(np.arange(len(distinct), dtype=np.uint32))
+    return distinct, column.replace_strict(distinct, places, return_dtype=pl.UInt32).to_numpy()
+
+
+def _plain(column: pl.Series) -> pl.Series:
+    """Types that NumPy lacks become floats."""
+    unusual = isinstance(column.dtype, pl.Null | pl.Decimal | pl.Int128 | pl.UInt128)
+    return column.cast(pl.Float64) if unusual else column
+
+
+def _parts(
+    item: Any, columns: tuple[str, ...] | None, seen: set[int]
+) -> Iterator[tuple[Any, tuple[str, ...] | None]]:
+    """Every estimator inside another, with the names of the columns that lead to it."""
+    if id(item) in seen:
+        return
+    if isinstance(item, list | tuple):
+        for member in item:
+            if not isinstance(member, str | int | float):
+                yield from _parts(member, columns, seen)
+    elif hasattr(type(item), "fit") and hasattr(item, "__dict__"):
+        seen.add(id(item))
+        columns = None if columns is None else fitted_names(item) or columns
+        yield item, columns
+        for member in vars(item).values():
+            yield from _parts(member, columns, seen)
