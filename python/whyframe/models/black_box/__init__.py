@@ -1,0 +1,35 @@
+"""Models that can only be called: estimators, functions of a frame, and Polars expressions."""
+
+from whyframe.errors import WhyframeError
+from whyframe.models.black_box import estimators, functions
+from whyframe.models.black_box.model import BlackBox
+from whyframe.models.links import Link
+from whyframe.models.model import Hints
+
+__all__ = ["BlackBox", "read"]
+
+
+def read(
+    source: object, hints: Hints, reason: str | None = None, *, link: Link | None = None
+) -> BlackBox:
+    """Wrap anything that predicts.
+
+    Args:
+        reason: A sentence that says why a model of a tree library is not read as trees.
+        link: A booster's link. Without it, the link is recognised from the background's scores.
+    """
+    if isinstance(source, type):
+        raise WhyframeError(f"{source.__name__} is a class. Pass a fitted instance of it.")
+    if expressions := functions.as_expressions(source):
+        model = functions.read_expressions(expressions, hints)
+    elif estimators.predicts(source):
+        model = estimators.read(source, hints, link)
+    elif callable(source):
+        model = functions.read_function(source, hints)
+    else:
+        raise WhyframeError(
+            f"A {type(source).__name__} is not a model. Pass a fitted estimator, the path of a "
+            "saved booster, a function of a Polars frame, or a Polars expression."
+        )
+    model.reason = reason
+    return model

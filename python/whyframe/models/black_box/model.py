@@ -1,0 +1,103 @@
+"""The model that is known only by its answers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from whyframe.arrays import Floats
+from whyframe.errors import WhyframeError
+from whyframe.frames.cells import take
+from whyframe.models.black_box.scores import read_scores
+from whyframe.models.coding import is_text
+from whyframe.models.model import Model
+from whyframe.progress import Advance
+
+Scorer = Callable[[pl.DataFrame], object]
+
+#: The most cells that a model is given in one call.
+CELLS_A_CALL = 1 << 21
+_TRIAL_ROWS = 16
+
+
+@dataclass(kw_only=True, eq=False)
+class BlackBox(Model):
+    raw: Scorer
+    #: The model's own response, where that is not `link` of the raw score.
+    response: Scorer | None = None
+    #: The object that the user passed.
+    source: object = None
+    #: Why a model of a tree library is not read as trees.
+    reason: str | None = None
+    #: The background's types, which the model is known to accept.
+    dtypes: tuple[pl.DataType, ...] | None = None
+
+    def predict(self, rows: pl.DataFrame, advance: Advance | None = None) -> Floats:
+        return self._score(self.raw, rows, advance)
+
+    def respond(self, rows: pl.DataFrame, advance: Advance | None = None) -> Floats:
+        if self.response is None:
+            return super().respond(rows, advance)
+        return self._score(self.response, rows, advance)
+
+    def text_features(self) -> frozenset[int]:
+        empty = (pl.Series(dtype=dtype) for dtype in self.dtypes or ())
+        return frozenset(at for at, column in enumerate(empty) if is_text(column))
+
+    def _score(self, scorer: Scorer, rows: pl.DataFrame, advance: Advance | None) -> Floats:
+        scores = np.empty((self.width, rows.height))
+        if self.dtypes is not None and tuple(rows.dtypes) != self.dtypes:
+            rows = pl.DataFrame(list(map(cast_like, rows, self.dtypes)))
+        step = max(CELLS_A_CALL // rows.width, 1)
+        for start in range(0, rows.height, step):
+            part = rows.slice(start, step)
+            # The copy shares its buffers, and keeps a model's in-place edits from our frame.
+            found, _ = read_scores(scorer(part.clone()), part)
+            if len(found) != self.width:
+                raise WhyframeError(
+                    f"The model returned {len(found)} outputs, not {self.width}. It must always "
+                    "return the same number, and needs a background to show how many that is."
+                )
+            scores[:, start : start + step] = found
+            if advance is not None:
+                advance(part.height)
+        return scores
+
+
+def cast_like(column: pl.Series, dtype: pl.DataType) -> pl.Series:
+    """Labels, or nulls alone, in the background's type if that holds them all. Others stay."""
+    if column.dtype == dtype or dtype == pl.Null:
+        return column
+    if column.null_count() == len(column):
+        return pl.Series(column.name, dtype=dtype).extend_constant(None, len(column))
+    if is_text(column) and is_text(pl.Series(dtype=dtype)):
+        cast = column.cast(pl.String).cast(dtype, strict=False)
+        return cast if cast.null_count() == column.null_count() else column.cast(pl.String)
+    return column
+
+
+def trial_rows(background: pl.DataFrame) -> pl.DataFrame:
+    """A few rows from all over the background, on which to learn what a model returns."""
+    if background.is_empty():
+        raise WhyframeError("The background has no rows. Give at least one reference row.")
+    chosen = np.linspace(0, background.height - 1, min(background.height, _TRIAL_ROWS))
+    return pl.DataFrame([take(column, chosen.astype(int)) for column in background])
+
+
+def try_out(scorer: Scorer, rows: pl.DataFrame) -> tuple[Floats, tuple[str, ...] | None]:
+    """`read_scores` of some rows, refusing a model whose score is not a function of the row."""
+    scores, names = read_scores(scorer(rows.clone()), rows)
+    if rows.height >= 4:
+        fewer = rows.reverse().head(rows.height // 2)
+        again, _ = read_scores(scorer(fewer.clone()), fewer)
+        # Wide enough for half precision, whose rounding varies with the batch.
+        slack = 0.01 * np.ptp(scores, axis=1) + 0.002 * np.abs(scores).max(axis=1)
+        first = scores[:, ::-1][:, : fewer.height]
+        if again.shape != first.shape or (np.abs(again - first).T > slack).any():
+            raise WhyframeError(
+                "The model gave the same rows other scores in another batch, so an explanation "
+                "would be wrong. Make each score depend on its own row alone: replace means, "
+                "ranks and the like with constants, keep the rows' order, and turn dropout off."
+            )
+    return scores, names
