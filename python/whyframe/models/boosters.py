@@ -2,18 +2,23 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from whyframe.arrays import Floats
+from whyframe.arrays import Floats, Integers
 from whyframe.errors import WhyframeError, listing
+from whyframe.models import links
 from whyframe.models.coding import Levels, label_text
+from whyframe.models.links import Link
 from whyframe.models.model import Hints, Model
 
 Labels = tuple[Any, ...]
+Flags = NDArray[np.bool_]
 
 
 def require(condition: object, fault: str) -> None:
@@ -39,9 +44,29 @@ def as_black_box(source: object, hints: Hints, reason: str) -> Model:
     return model
 
 
-def class_labels(estimator: Any, width: int) -> tuple[str, ...] | None:
-    classes = getattr(estimator, "classes_", ())
+def class_labels(classes: Any, width: int) -> tuple[str, ...] | None:
     return tuple(map(label_text, classes)) if len(classes) == max(width, 2) else None
+
+
+def as_probability(link: Link) -> Link:
+    """Whatever its objective, a classifier offers its predictions as probabilities."""
+    if link.response_unit != "prediction":
+        return link
+    return links.PROBABILITY if link.is_identity else replace(link, response_unit="probability")
+
+
+def check_connected(left: Integers, right: Integers, bounds: Integers, live: Flags) -> None:
+    """Every live node but a root is some split's child, once, so no branch is silently lost.
+
+    The arrays hold all the trees end to end, and `bounds` says where each starts.
+    """
+    splits = np.flatnonzero(live & (left >= 0))
+    sizes = np.diff(bounds)
+    children = np.stack([left[splits], right[splits]])
+    inside = (children > 0) & (children < np.repeat(sizes, sizes)[splits])
+    require(inside.all() and sizes.all(), "a tree's nodes do not join up")
+    reached = np.append(children + np.repeat(bounds[:-1], sizes)[splits], bounds[:-1])
+    require((np.bincount(reached, minlength=len(left)) == live).all(), "a tree has loose nodes")
 
 
 def given_labels(

@@ -1,6 +1,5 @@
 """LightGBM boosters, their scikit-learn wrappers, and saved text models."""
 
-from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -50,11 +49,9 @@ def read(source: Any, hints: Hints) -> Model:
     model.reference = _reference(booster, text)
     if "LGBMModel" in kinds:
         model.classifier = "LGBMClassifier" in kinds
-        model.labels = boosters.class_labels(source, model.width) if model.classifier else None
-        if model.classifier and model.link.response_unit == "prediction":
-            # Whatever its objective, a classifier offers its predictions as probabilities.
-            raw_unit = "probability" if model.link.is_identity else model.link.raw_unit
-            model.link = replace(model.link, raw_unit=raw_unit, response_unit="probability")
+        if model.classifier:
+            model.labels = boosters.class_labels(source.classes_, model.width)
+            model.link = boosters.as_probability(model.link)
     return model
 
 

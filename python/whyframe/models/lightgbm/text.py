@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whyframe.arrays import Floats, Integers
-from whyframe.models.boosters import Labels, require
+from whyframe.models.boosters import Labels, check_connected, require
 from whyframe.models.trees import Input, Tree
 
 #: LightGBM reads any magnitude up to this as zero.
@@ -115,7 +115,7 @@ class ModelText:
             "cover": nodes(self._per_split("internal_count", float), self._leaf_counts(), float),
             "value": nodes(0, self._per_leaf("leaf_value") / self.divisor, float),
         }
-        _check_connected(arrays["left"], arrays["right"], bounds)
+        check_connected(arrays["left"], arrays["right"], bounds, np.ones_like(is_split))
         has_set, places = nodes(categorical, False, bool), nodes(self._thresholds, 0, float)
         trees = [
             Tree(
@@ -173,16 +173,6 @@ def _round_zeros(thresholds: Floats) -> Floats:
     """Move thresholds so that everything that counts as zero falls on zero's side."""
     near = (thresholds >= -ZERO) & (thresholds < ZERO)
     return np.where(near, np.where(thresholds < 0, np.nextafter(-ZERO, -1), ZERO), thresholds)
-
-
-def _check_connected(left: Integers, right: Integers, bounds: Integers) -> None:
-    """Every node but a root is the child of one earlier node, so no leaf is silently lost."""
-    splits = np.flatnonzero(left >= 0)
-    roots = np.repeat(bounds[:-1], np.diff(bounds))[splits]
-    children = np.stack([left[splits], right[splits]]) + roots
-    reached = np.sort(np.concatenate([bounds[:-1], children.ravel()]))
-    whole = np.array_equal(reached, np.arange(len(left))) and (children > splits).all()
-    require(whole, "a tree's nodes do not join up")
 
 
 def _sets(tree: dict[str, str], has_set: NDArray[np.bool_], places: Floats) -> dict[int, list[int]]:

@@ -1,0 +1,152 @@
+"""XGBoost's categorical columns: labels since version 3.1, and plain codes in any version."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from whyframe.errors import WhyframeError, listing
+from whyframe.models import boosters
+from whyframe.models.boosters import Labels, require
+from whyframe.models.coding import Codes, Coding, Levels, Numbers, as_text, is_text, label_text
+from whyframe.models.model import Hints
+from whyframe.models.trees import ColumnEncoder, Tree
+from whyframe.models.xgboost.layout import Document
+
+#: The width in bits of each unsigned type of label. They may be stored as signed numbers.
+_UNSIGNED = {10: 8, 12: 16, 14: 32, 16: 64}
+#: From this version on, offsets into labels always count bytes.
+_COUNTS_BYTES = [3, 3]
+
+
+@dataclass(frozen=True)
+class Encoder(ColumnEncoder):
+    """Also keeps a fraction below zero from being truncated to code 0: XGBoost finds it invalid."""
+
+    categorical: Sequence[int]
+
+    def encode(self, rows: pl.DataFrame) -> list[pl.Series]:
+        columns = super().encode(rows)
+        for at in self.categorical:
+            if rows.to_series(at).dtype.is_numeric() and columns[at].dtype.is_float():
+                codes = columns[at].cast(pl.Float32).to_numpy()
+                if (fractions := (codes > -1) & (codes < 0)).any():
+                    columns[at] = pl.Series(columns[at].name, np.where(fractions, -1.5, codes))
+        return columns
+
+    def text_features(self) -> frozenset[int]:
+        cut = (at for at, coding in enumerate(self.codings) if isinstance(coding, CutLabels))
+        return super().text_features().union(cut)
+
+
+@dataclass(frozen=True)
+class CutLabels(Codes):
+    """Labels beyond ASCII, as versions 3.1 and 3.2 store them.
+
+    Fitted from pandas, these versions count characters where they should count bytes, which
+    shifts the labels and cuts off the last bytes. The model does not say what it was fitted from,
+    so a label is looked up in both readings, and accepted if that gives exactly one code.
+    """
+
+    content: bytes
+    offsets: Sequence[int]
+
+    def encode(self, column: pl.Series) -> pl.Series:
+        if not is_text(column):
+            return super().encode(column)
+        labels: list[str | None] = [None] * (len(self.offsets) - 1)
+        for label in as_text(column).drop_nulls().unique().to_list():
+            codes = self._codes(label)
+            if len(codes) != 1 or labels[codes[0]] is not None:
+                raise WhyframeError(
+                    f"Column {column.name!r} has the level {label!r}, which the model never saw or "
+                    "did not store whole: XGBoost before 3.3 cuts labels that are not ASCII. Give "
+                    f"them all, with categories={{{column.name!r}: [labels in code order]}}."
+                )
+            labels[codes[0]] = label
+        filled = [f"\0{code}" if label is None else label for code, label in enumerate(labels)]
+        return Levels(filled).encode(column)
+
+    def _codes(self, label: str) -> list[int]:
+        text, whole = self.content.decode(errors="ignore"), label.encode()
+        spans = list(enumerate(pairwise(self.offsets)))
+        by_bytes = {code for code, (start, end) in spans if self.content[start:end] == whole}
+        by_characters = {
+            code
+            for code, (start, end) in spans
+            if len(label) == end - start
+            and (start < len(text) or not label)
+            and label.startswith(text[start:end])
+        }
+        return sorted(by_characters | by_bytes if self._decodes() else by_characters)
+
+    def _decodes(self) -> bool:
+        pieces = (self.content[start:end] for start, end in pairwise(self.offsets))
+        return all(piece.decode(errors="ignore").encode() == piece for piece in pieces)
+
+    def stores(self, labels: Labels) -> bool:
+        """Whether fitting with these labels could have left this content."""
+        texts = [label_text(label) for label in labels]
+        lengths = [[len(text) for text in texts], [len(text.encode()) for text in texts]]
+        sizes = np.diff(self.offsets).tolist()
+        return sizes in lengths and "".join(texts).encode().startswith(self.content)
+
+
+def encoder_of(
+    document: Document, model: Document, trees: Sequence[Tree], count: int, hints: Hints
+) -> Encoder:
+    learner = document["learner"]
+    names = hints.features or learner.get("feature_names")
+    given = boosters.given_labels(hints, names)
+    types = learner.get("feature_types") or ["q"] * count
+    stored = model.get("cats", {}).get("enc") or [{"values": []}] * count
+    require(len(types) == len(stored) == count, "features are missing")
+    highest: dict[int, int] = {}
+    for tree in trees:
+        for node, codes in tree.sets.items():
+            if codes:
+                feature = int(tree.input[node])
+                highest[feature] = max(highest.get(feature, 0), *codes)
+
+    codings: list[Coding] = []
+    for at, entry in enumerate(stored):
+        labels = _stored_labels(entry, list(document["version"]))
+        if at in given:
+            codings.append(_given_levels(names[at], given[at], labels, highest.get(at, -1)))
+        elif isinstance(labels, CutLabels):
+            codings.append(labels)
+        elif labels:
+            require(highest.get(at, -1) < len(labels), "labels are missing")
+            codings.append(boosters.recorded_levels(labels, unseen=None))
+        else:
+            codings.append(Codes() if types[at] == "c" or at in highest else Numbers())
+    return Encoder(codings, [at for at in highest if at < count])
+
+
+def _given_levels(name: str, given: Labels, stored: Labels | CutLabels, highest: int) -> Levels:
+    if isinstance(stored, CutLabels):
+        if not stored.stores(given):
+            raise WhyframeError(
+                f"categories= gives {listing(given, 5)} for {name!r}, which are not the labels "
+                "that the model was fitted with. Give all of those, in their order."
+            )
+    elif stored:
+        boosters.check_same_labels(name, given, stored)
+        return boosters.recorded_levels(stored, unseen=None)
+    boosters.check_enough_labels(name, given, highest)
+    return Levels(given, unseen=None, numbers="codes")
+
+
+def _stored_labels(entry: Any, version: list[int]) -> Labels | CutLabels:
+    values = np.asarray(entry["values"], np.int64)
+    if "offsets" not in entry:
+        bits = _UNSIGNED.get(entry.get("type"))
+        return tuple(value % 2**bits if bits else value for value in values.tolist())
+    content, offsets = values.astype(np.uint8).tobytes(), np.asarray(entry["offsets"]).tolist()
+    require(offsets == sorted(offsets) and (offsets or [0])[-1] == len(content), "labels are cut")
+    if version < _COUNTS_BYTES and not content.isascii():
+        return CutLabels(content, offsets)
+    return tuple(content[start:end].decode() for start, end in pairwise(offsets))

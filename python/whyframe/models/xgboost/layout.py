@@ -1,0 +1,125 @@
+"""The trees of an XGBoost document, in any layout from version 1.7 on."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whyframe.arrays import Floats, Integers
+from whyframe.models.boosters import check_connected, require
+from whyframe.models.trees import Tree
+
+Document = Mapping[str, Any]
+#: The feature of a node that pruning removed.
+_DELETED = 2**31 - 1
+#: Single precision holds no larger code exactly, so XGBoost has none.
+_MOST_CODES = 2**24
+
+
+class Layout:
+    """The rounds that take part in a prediction: all of them, unless `rounds` says otherwise."""
+
+    def __init__(self, booster: Document, width: int, rounds: int | None) -> None:
+        # Before version 3.4, DART wraps a plain booster and keeps its weights outside.
+        self.model = model = booster.get("gbtree", booster)["model"]
+        trees, settings = model["trees"], model["gbtree_model_param"]
+        holder = booster if booster["name"] == "dart" else model
+        is_dart = holder is booster or "weight_drop" in holder
+        weights = _singles(holder["weight_drop"]) if is_dart else np.ones(len(trees))
+        counts = {len(trees), len(weights), len(model["tree_info"]), int(settings["num_trees"])}
+        require(len(counts) == 1, "trees are missing")
+        require([tree["id"] for tree in trees] == list(range(len(trees))), "trees are out of order")
+
+        if "iteration_indptr" in model:
+            ends = list(model["iteration_indptr"])
+        else:
+            ends = list(range(0, len(trees) + 1, width * int(settings["num_parallel_tree"])))
+        require(ends == sorted(ends) and (ends[0], ends[-1]) == (0, len(trees)), "rounds are cut")
+        self.rounds = len(ends) - 1 if rounds is None else rounds
+        require(0 <= self.rounds < len(ends), "the best round does not exist")
+        self._trees: Sequence[Document] = trees[: ends[self.rounds]]
+        self._weights, self._width = weights[: len(self._trees)], width
+        #: Versions before 3.2 keep no statistics for trees with vector leaves.
+        self.has_covers = all("sum_hessian" in tree for tree in self._trees)
+
+    def trees(self) -> list[Tree]:
+        """All trees are converted at once. XGBoost sends a row left if it is below a threshold."""
+        if not self._trees:
+            return []
+        sizes = [int(tree["tree_param"]["num_nodes"]) for tree in self._trees]
+
+        def nodes(key: str, dtype: type) -> NDArray[Any]:
+            arrays = [tree[key] for tree in self._trees]
+            require(list(map(len, arrays)) == sizes, "a tree has too few or too many numbers")
+            with np.errstate(over="ignore", invalid="ignore"):
+                return np.concatenate(arrays, dtype=dtype, casting="unsafe")
+
+        left, right = nodes("left_children", np.int64), nodes("right_children", np.int64)
+        features, default_left = nodes("split_indices", np.int64), nodes("default_left", bool)
+        conditions = _singles(nodes("split_conditions", np.float32))
+        covers = _singles(nodes("sum_hessian", np.float32)) if self.has_covers else None
+        bounds = np.cumsum([0, *sizes])
+        check_connected(left, right, bounds, features != _DELETED)
+        # Listed categories go right in XGBoost, and left here.
+        listed = (left >= 0) & nodes("split_type", bool)
+        with np.errstate(invalid="ignore"):
+            arrays = {
+                "left": np.where(listed, right, left),
+                "right": np.where(listed, left, right),
+                "input": features,
+                "threshold": np.nextafter(conditions, -np.inf),
+                "missing_left": default_left ^ listed,
+                "cover": np.ones(len(left)) if covers is None else covers,
+            }
+            values = conditions * np.repeat(self._weights, sizes)
+        # Nothing is below minus infinity, which no "at most" can say, but an empty set can.
+        never = (left >= 0) & ~listed & (conditions == -np.inf)
+        special = np.logical_or.reduceat(listed | never, bounds[:-1]).tolist()
+
+        trees = []
+        for at, (start, stop) in enumerate(pairwise(bounds.tolist())):
+            own, tree = slice(start, stop), self._trees[at]
+            value = values[own]
+            if int(tree["tree_param"]["size_leaf_vector"]) > 1:
+                value = self._vectors(tree, left[own], right[own]) * self._weights[at]
+            trees.append(
+                Tree(
+                    **{name: array[own] for name, array in arrays.items()},
+                    value=value,
+                    output=range(self._width).index(self.model["tree_info"][at]),
+                    sets=_sets(tree, listed[own], never[own]) if special[at] else None,
+                )
+            )
+        return trees
+
+    def _vectors(self, tree: Document, left: Integers, right: Integers) -> Floats:
+        if "leaf_weights" not in tree:
+            return _singles(tree["base_weights"]).reshape(len(left), self._width)
+        leaves = _singles(tree["leaf_weights"]).reshape(-1, self._width)
+        require(sorted(right[left < 0].tolist()) == list(range(len(leaves))), "a leaf is missing")
+        vectors: Floats = leaves[np.where(left < 0, right, 0)]
+        return vectors
+
+
+def _singles(numbers: Any) -> Floats:
+    """JSON holds just enough digits to tell one single-precision number from the next."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.asarray(numbers, np.float32).astype(np.float64)
+
+
+def _sets(
+    tree: Document, listed: NDArray[np.bool_], never: NDArray[np.bool_]
+) -> dict[int, list[int]]:
+    codes, nodes, starts, sizes = (
+        np.asarray(tree[f"categories{suffix}"], np.int64).tolist()
+        for suffix in ("", "_nodes", "_segments", "_sizes")
+    )
+    require(min(codes, default=0) >= 0 and max(codes, default=0) < _MOST_CODES, "a code is wrong")
+    ends = [*starts[1:], len(codes)] if nodes else []
+    sets = {node: codes[start:end] for node, start, end in zip(nodes, starts, ends, strict=True)}
+    require(list(map(len, sets.values())) == sizes, "a set is cut")
+    return {node: sets[node] for node in listed.nonzero()[0].tolist()} | {
+        node: [] for node in never.nonzero()[0].tolist()
+    }
