@@ -1,0 +1,242 @@
+//! LIME: each row weighs one shared sample by its distance, and is fitted to it.
+
+use std::ops::Range;
+
+use super::bits::{BITS, Bits};
+use super::dense::Dense;
+use super::neighbourhood::{Neighbourhood, Scores};
+use super::{Error, Fit, Grid, Recipe, Watch, each_row, ensure};
+
+/// Up to this many regressors, samples that match the row in the same ones become one point.
+const MOST_MERGED: usize = 16;
+
+/// Rows or samples. Every grid has an entry for each of them on every line.
+#[derive(Clone, Copy)]
+pub struct Table<'a> {
+    /// The first regressors: whether a sample has the row's code.
+    pub codes: Grid<'a, u8>,
+    /// The other regressors.
+    pub values: Grid<'a, f64>,
+    /// For Gower's distance: columns on a scale where a difference of 1 is the most that counts.
+    pub places: Grid<'a, f32>,
+    /// A line for each output.
+    pub scores: Grid<'a, f64>,
+}
+
+impl Table<'_> {
+    fn len(&self) -> usize {
+        self.codes.length
+    }
+
+    fn shape(&self) -> Result<[usize; 4], Error> {
+        let lengths = [self.values.length, self.places.length, self.scores.length];
+        ensure(lengths == [self.len(); 3], "lengths")?;
+        Ok([self.codes.lines, self.values.lines, self.places.lines, self.scores.lines])
+    }
+}
+
+pub struct Sample<'a> {
+    pub shared: Table<'a>,
+    /// Further samples, of which row `r` has `starts[r]..starts[r + 1]` to itself.
+    pub extra: Table<'a>,
+    pub starts: &'a [usize],
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Distance {
+    Euclidean,
+    /// Between a sample's matches and the row's, which are all ones.
+    Cosine,
+    Gower,
+}
+
+#[derive(Clone, Copy)]
+pub struct Kernel {
+    pub distance: Distance,
+    /// The standard deviation of a Gaussian kernel. Without one, a weight is 1 less the distance.
+    pub bandwidth: Option<f64>,
+}
+
+impl Kernel {
+    /// Turns squared distances into weights. Gaussian ones are relative to that at `nearest`.
+    fn weigh(self, mut squares: Vec<f64>, nearest: f64) -> Vec<f64> {
+        for square in &mut squares {
+            *square = match self.bandwidth {
+                Some(width) => (0.5 * (nearest - *square).min(0.0) / width / width).exp(),
+                None => (1.0 - square.sqrt()).max(0.0),
+            };
+        }
+        squares
+    }
+
+    fn weights(self, squares: Vec<f64>) -> Vec<f64> {
+        let nearest = squares.iter().copied().fold(f64::INFINITY, f64::min);
+        self.weigh(squares, nearest)
+    }
+
+    /// Weights where the distance depends only on the number of codes that differ.
+    fn bit_weights(self, bits: &Bits) -> Vec<f64> {
+        let square = |count: usize| match self.distance {
+            Distance::Cosine => {
+                (1.0 - (1.0 - count as f64 / bits.regressors as f64).sqrt()).powi(2)
+            }
+            _ => count as f64,
+        };
+        let counts = bits.counts();
+        let nearest = square(counts.iter().min().map_or(0, |&count| count as usize));
+        let weights = self.weigh((0..=bits.regressors).map(square).collect(), nearest);
+        counts.into_iter().map(|count| weights[count as usize]).collect()
+    }
+}
+
+/// One row and its samples.
+struct Around<'a> {
+    rows: Table<'a>,
+    row: usize,
+    shared: Table<'a>,
+    extra: Table<'a>,
+    own: Range<usize>,
+}
+
+impl<'a> Around<'a> {
+    fn len(&self) -> usize {
+        self.shared.len() + self.own.len()
+    }
+
+    /// The row's entry on a line, and the entries of its shared and its own samples.
+    fn line<T: Copy>(&self, grid: fn(&Table<'a>) -> Grid<'a, T>, at: usize) -> (T, [&'a [T]; 2]) {
+        let own = &grid(&self.extra).line(at)[self.own.clone()];
+        (grid(&self.rows).line(at)[self.row], [grid(&self.shared).line(at), own])
+    }
+
+    fn bits(&self) -> Bits {
+        let mut bits = Bits::zeros(self.rows.codes.lines, self.len());
+        for regressor in 0..bits.regressors {
+            let (own, parts) = self.line(|table| table.codes, regressor);
+            for (start, codes) in [0, self.shared.len()].into_iter().zip(parts) {
+                bits.set(regressor, start, codes.iter().map(|&code| code != own));
+            }
+        }
+        bits
+    }
+
+    fn dense(&self) -> Dense {
+        let codes = (0..self.rows.codes.lines).map(|regressor| {
+            let (own, [shared, extra]) = self.line(|table| table.codes, regressor);
+            shared.iter().chain(extra).map(|&code| f64::from(code != own)).collect()
+        });
+        let values = (0..self.rows.values.lines).map(|regressor| {
+            let (own, [shared, extra]) = self.line(|table| table.values, regressor);
+            shared.iter().chain(extra).map(|value| own - value).collect()
+        });
+        Dense(codes.chain(values).collect())
+    }
+
+    fn gower_squares(&self) -> Vec<f64> {
+        let (mut sums, columns) = (vec![0.0_f32; self.len()], self.rows.places.lines);
+        for column in 0..columns {
+            let (own, parts) = self.line(|table| table.places, column);
+            for (start, places) in [0, self.shared.len()].into_iter().zip(parts) {
+                for (sum, place) in sums[start..].iter_mut().zip(places) {
+                    *sum += (place - own).abs().min(1.0);
+                }
+            }
+        }
+        sums.into_iter().map(|sum| (f64::from(sum) / columns as f64).powi(2)).collect()
+    }
+
+    fn outputs(&self) -> impl Iterator<Item = Scores> {
+        (0..self.rows.scores.lines).map(|output| {
+            let (own, parts) = self.line(|table| table.scores, output);
+            Scores::of(parts.concat(), own)
+        })
+    }
+
+    /// The distinct patterns among the samples, how many samples have each, and their scores.
+    fn merged(&self) -> (Bits, Vec<f64>, Vec<Scores>) {
+        let bits = self.bits();
+        let mut patterns = vec![0_u16; self.len()];
+        for (index, plane) in bits.planes.iter().enumerate() {
+            for (pattern, &own) in patterns.iter_mut().zip(plane) {
+                *pattern |= u16::from(own) << (index * BITS);
+            }
+        }
+        let mut counts = vec![0_u32; 1 << bits.regressors];
+        patterns.iter().for_each(|&pattern| counts[usize::from(pattern)] += 1);
+        let (mut found, mut kept) = (vec![0_u16; counts.len() + 1], 0);
+        for (pattern, &count) in counts.iter().enumerate() {
+            // A branch here would be mispredicted half the time.
+            found[kept] = pattern as u16;
+            kept += usize::from(count > 0);
+        }
+        found.truncate(kept);
+        let sizes: Vec<f64> = found.iter().map(|&at| f64::from(counts[usize::from(at)])).collect();
+
+        let scores = |output: usize| {
+            let (offset, parts) = self.line(|table| table.scores, output);
+            let mut sums = vec![[0.0; 2]; counts.len()];
+            for (start, scores) in [0, self.shared.len()].into_iter().zip(parts) {
+                for (&pattern, score) in patterns[start..].iter().zip(scores) {
+                    let (sums, score) = (&mut sums[usize::from(pattern)], score - offset);
+                    *sums = [sums[0] + score, sums[1] + score * score];
+                }
+            }
+            let moments = found.iter().zip(&sizes).map(|(&pattern, size)| {
+                let [mean, square] = sums[usize::from(pattern)].map(|sum| sum / size);
+                (mean, (square - mean * mean).max(0.0))
+            });
+            let (values, variances) = moments.unzip();
+            Scores { offset, values, variances }
+        };
+        let scores = (0..self.rows.scores.lines).map(scores).collect();
+        let plane = |index: usize| {
+            found.iter().map(|pattern| (pattern >> (index * BITS)) as u8 % (1 << BITS)).collect()
+        };
+        (Bits { planes: (0..bits.planes.len()).map(plane).collect(), ..bits }, sizes, scores)
+    }
+
+    fn fit(&self, kernel: Kernel, recipe: &Recipe, levers: &[f64]) -> Vec<Fit> {
+        let gower = (kernel.distance == Distance::Gower).then(|| self.gower_squares());
+        if self.rows.values.lines > 0 {
+            let dense = self.dense();
+            let squares = gower.unwrap_or_else(|| {
+                let mut squares = vec![0.0; self.len()];
+                for gaps in &dense.0 {
+                    squares.iter_mut().zip(gaps).for_each(|(square, gap)| *square += gap * gap);
+                }
+                squares
+            });
+            let near = Neighbourhood::new(dense, kernel.weights(squares), &[]);
+            near.fit(self.outputs(), recipe, levers)
+        } else if gower.is_none() && levers.len() <= MOST_MERGED {
+            let (bits, counts, scores) = self.merged();
+            let weights = kernel.bit_weights(&bits);
+            Neighbourhood::new(bits, weights, &counts).fit(scores.into_iter(), recipe, levers)
+        } else {
+            let bits = self.bits();
+            let weights = gower.map_or_else(|| kernel.bit_weights(&bits), |g| kernel.weights(g));
+            Neighbourhood::new(bits, weights, &[]).fit(self.outputs(), recipe, levers)
+        }
+    }
+}
+
+/// A fit for each row and output. `levers` has a line for each row.
+pub fn fit_table(
+    sample: &Sample,
+    rows: Table,
+    levers: Grid<f64>,
+    kernel: Kernel,
+    recipe: &Recipe,
+    watch: Watch,
+) -> Result<Vec<Fit>, Error> {
+    let Sample { shared, extra, starts } = *sample;
+    let shape @ [codes, values, _, outputs] = rows.shape()?;
+    ensure(shared.shape()? == shape && extra.shape()? == shape, "columns")?;
+    recipe.check(levers, codes + values, outputs)?;
+    ensure(levers.lines == rows.len() && starts.len() == rows.len() + 1, "rows")?;
+    ensure(starts.is_sorted() && starts[rows.len()] <= extra.len(), "extra samples")?;
+    each_row(rows.len(), watch, |row| {
+        let around = Around { rows, row, shared, extra, own: starts[row]..starts[row + 1] };
+        around.fit(kernel, recipe, levers.line(row))
+    })
+}
