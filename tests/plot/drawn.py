@@ -1,0 +1,28 @@
+"""What a chart holds, and what it shows once Vega has drawn it."""
+
+import io
+from xml.etree import ElementTree
+
+import polars as pl
+
+
+def layers(chart, mark):
+    """The data of each layer with this type of mark, in all panels."""
+    spec = chart.to_dict()
+
+    def visit(part, data):
+        data = part.get("data", data)
+        if part.get("mark", {}).get("type") == mark:
+            yield pl.DataFrame(spec["datasets"][data["name"]], infer_schema_length=None)
+        for child in [*part.get("layer", []), *part.get("concat", [])]:
+            yield from visit(child, data)
+
+    return list(visit(spec, None))
+
+
+def texts(chart):
+    """Every text of the drawn chart. Its lines are joined by spaces."""
+    file = io.StringIO()
+    chart.save(file, format="svg")
+    drawing = ElementTree.fromstring(file.getvalue())
+    return [" ".join(text.itertext()) for text in drawing.findall(".//{*}text")]
