@@ -1,18 +1,37 @@
-"""Runs a local method on a frame: at once, or in batches as part of a lazy query."""
+"""Runs a local method on a frame: at once, or in batches as part of a lazy query.
 
+The lazy long frame is a source of its own, which pulls rows from the user's query. A mapped
+function would have to take Polars' batches as they come: too small for the kernel's tables after
+a filter, and too large for memory when each row gives thousands of lines.
+"""
+
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing
 from dataclasses import dataclass, replace
+from threading import Event
 from typing import Any
 
 import polars as pl
 import polars.selectors as cs
+from polars.io.plugins import register_io_source
 
 from whyframe.frames.batch import Batch, LocalMethod, check_carried
 from whyframe.frames.inputs import as_frame
 from whyframe.frames.matching import match_columns
-from whyframe.progress import tracking
+from whyframe.processes import check_not_forked
+from whyframe.progress import Advance, tracking
 from whyframe.subject import Subject
 
 _POSITION = "\0position"
+#: A first batch shows how many lines a row gives, and a second whether they share buffers.
+_FIRST_ROWS, _SECOND_ROWS, _MOST_ROWS = 8, 1 << 13, 1 << 18
+#: The numbers that one batch may read or make, and its lines if each holds all its columns.
+_MOST_CELLS, _MOST_LINES = 1 << 24, 1 << 20
+#: Polars gets a batch in pieces of about this many lines, as it may copy each.
+_PIECE_LINES = 1 << 17
+#: Seconds between chances for Polars to call off a running batch.
+_PULSE = 0.1
 
 
 def run_local(
@@ -24,36 +43,154 @@ def run_local(
     progress: bool | None = None,
 ) -> pl.DataFrame | pl.LazyFrame:
     """A LazyFrame gives a LazyFrame, and any other table a DataFrame."""
+    check_not_forked()
     if isinstance(data, pl.LazyFrame):
-        return _lazy(subject, method, data, id, keep)
+        return run_lazily(subject, method, data, id, keep, progress)
     frame = as_frame(data, subject.model)
     with tracking(frame.height, progress) as advance:
         return method(Batch.of(subject, frame, id, keep, advance))
 
 
-@dataclass(frozen=True)
-class _OnBatches:
-    subject: Subject
-    method: LocalMethod
-    id: str | None
-    keep: tuple[str, ...]
-
-    def __call__(self, frame: pl.DataFrame) -> pl.DataFrame:
-        batch = Batch.of(self.subject, frame[:, 1:], self.id, self.keep)
-        if self.id is None:
-            batch = replace(batch, keys=frame[_POSITION].alias("row"))
-        return self.method(batch)
-
-
-def _lazy(
-    subject: Subject, method: LocalMethod, data: pl.LazyFrame, id: str | None, keep: tuple[str, ...]
+def run_lazily(
+    subject: Subject,
+    method: LocalMethod,
+    data: pl.LazyFrame,
+    id: str | None,
+    keep: tuple[str, ...],
+    progress: bool | None,
+    counted: pl.LazyFrame | None = None,
 ) -> pl.LazyFrame:
+    """`counted` has as many rows as `data`, and is quick to count for the progress bar."""
     columns = data.collect_schema().names()
     carried = [*keep] if id is None else [id, *keep]
     check_carried(carried, columns)
     needed = {*match_columns(subject.model, columns, carried), *carried}
-    source = data.select(cs.by_index([at for at, name in enumerate(columns) if name in needed]))
-    source = source.with_row_index(_POSITION)
-    on_batches = _OnBatches(subject, method, id, keep)
-    schema = on_batches(pl.DataFrame(schema=source.collect_schema())).schema
-    return source.map_batches(on_batches, schema=schema, streamable=True)
+    rows = data.select(cs.by_index([at for at, name in enumerate(columns) if name in needed]))
+    if counted is None and data.explain(optimized=False).startswith(("DF ", "Parquet ", "Ipc ")):
+        counted = data
+    source = _Source(subject, method, rows.with_row_index(_POSITION), id, keep, progress, counted)
+    return register_io_source(source, schema=source.no_lines().schema, explain_name="whyframe")
+
+
+class _CalledOff(BaseException):
+    """Ends a batch that the query no longer wants. No handler of a model's errors may catch it."""
+
+
+@dataclass(frozen=True)
+class _Source:
+    subject: Subject
+    method: LocalMethod
+    #: Each row's position, then the columns that the method reads.
+    rows: pl.LazyFrame
+    id: str | None
+    keep: tuple[str, ...]
+    progress: bool | None
+    counted: pl.LazyFrame | None
+
+    def __call__(
+        self, columns: list[str] | None, wanted: pl.Expr | None, limit: int | None, _: int | None
+    ) -> Iterator[pl.DataFrame]:
+        """Polars leaves the limit, then the filter, then the columns for its sources to apply."""
+        check_not_forked()
+        source, empty = self, self.no_lines()
+        if wanted is not None and limit is None and self._reads_only_keys(wanted, empty):
+            source, wanted = self._filtered(wanted), None
+        with closing(source._batches(limit, empty)) as batches:
+            for lines in batches:
+                chosen = lines if wanted is None or lines.is_empty() else lines.filter(wanted)
+                yield chosen[columns] if columns else chosen
+
+    def no_lines(self) -> pl.DataFrame:
+        return self._explain(pl.DataFrame(schema=self.rows.collect_schema()), None)
+
+    def _explain(self, frame: pl.DataFrame, advance: Advance | None) -> pl.DataFrame:
+        position, *columns = frame.get_columns()
+        batch = Batch.of(self.subject, pl.DataFrame(columns), self.id, self.keep, advance)
+        if self.id is None:
+            batch = replace(batch, keys=position.alias("row"))
+        return self.method(batch)
+
+    def _reads_only_keys(self, wanted: pl.Expr, empty: pl.DataFrame) -> bool:
+        is_long = "contribution" in empty.columns
+        return is_long and set(wanted.meta.root_names()) <= {"row", *self.keep}
+
+    def _filtered(self, wanted: pl.Expr) -> "_Source":
+        """Drop rows before they are explained, by a filter on `row` and the `keep=` columns."""
+        names = self.rows.collect_schema().names()
+        key = pl.nth(0 if self.id is None else names.index(self.id))
+        # The data may have a column of its own called `row`.
+        own = [pl.col("row").alias("\0row")] if "row" in names else []
+        rows = self.rows.with_columns(*own, row=key).filter(wanted)
+        rows = rows.with_columns(row=pl.col("\0row")).drop("\0row") if own else rows.drop("row")
+        return replace(self, rows=rows, counted=None)
+
+    def _count(self) -> int | None:
+        return None if self.counted is None else self.counted.select(pl.len()).collect().item()
+
+    def _batches(self, limit: int | None, empty: pl.DataFrame) -> Generator[pl.DataFrame]:
+        """The first `limit` lines, in pieces.
+
+        A batch runs on a thread of its own while we yield empty frames. So when Polars drops this
+        generator, after Ctrl-C or with enough lines for `head`, the kernel stops too.
+        """
+        supply, called_off = _Supply(self.rows), Event()
+        size = _FIRST_ROWS
+        with tracking(self._count, self.progress) as advance, ThreadPoolExecutor(1) as worker:
+
+            def report(rows: float) -> None:
+                if called_off.is_set():
+                    raise _CalledOff
+                if advance is not None:
+                    advance(rows)
+
+            try:
+                yield empty
+                while limit != 0 and (frame := supply.take(size)) is not None:
+                    running = worker.submit(self._explain, frame, report)
+                    while not wait([running], _PULSE).done:
+                        yield empty
+                    lines = running.result()
+                    size = _next_size(frame, lines)
+                    if limit is not None:
+                        lines_a_row = max(lines.height // frame.height, 1)
+                        lines = lines.head(limit)
+                        limit -= lines.height
+                        size = min(size, -(-limit // lines_a_row))
+                    yield from lines.iter_slices(_piece(frame.height))
+                    del frame, running, lines
+            finally:
+                called_off.set()
+
+
+class _Supply:
+    """A query's rows, in batches of any size."""
+
+    def __init__(self, rows: pl.LazyFrame) -> None:
+        self._morsels = rows.collect_batches(lazy=True)
+        self._held: list[pl.DataFrame] = []
+
+    def take(self, size: int) -> pl.DataFrame | None:
+        held = sum(frame.height for frame in self._held)
+        while held < size and (frame := next(self._morsels, None)) is not None:
+            self._held.append(frame)
+            held += frame.height
+        if not held:
+            return None
+        rows = pl.concat(self._held, rechunk=False)
+        self._held = [rows.slice(size)]
+        return rows.head(size).rechunk()
+
+
+def _next_size(rows: pl.DataFrame, lines: pl.DataFrame) -> int:
+    """As many rows as memory allows, judged by the last batch."""
+    lines_a_row = max(-(-lines.height // rows.height), 1)
+    # With a chunk for each feature, a line has only its contribution to itself.
+    shares = rows.height >= _SECOND_ROWS and lines.n_chunks() == lines_a_row
+    most_lines = _MOST_CELLS if shares else min(_MOST_LINES, _MOST_CELLS // lines.width)
+    most_rows = _MOST_ROWS if rows.height > _FIRST_ROWS else _SECOND_ROWS
+    return max(min(most_rows, most_lines // lines_a_row, _MOST_CELLS // rows.width), 1)
+
+
+def _piece(rows: int) -> int:
+    """A multiple of the batch's rows, so that pieces end where shared chunks do."""
+    return rows * max(_PIECE_LINES // rows, 1)
