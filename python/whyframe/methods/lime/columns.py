@@ -1,0 +1,171 @@
+"""What LIME learns of each column from the background: its bins or levels, and how to draw it."""
+
+import math
+import re
+from decimal import ROUND_CEILING, Context, Decimal
+from functools import cache
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from whyframe.arrays import Floats, Integers
+from whyframe.frames.cells import _text as cell_text
+from whyframe.frames.cells import take
+from whyframe.models.coding import Levels
+
+#: The share of rows by which an edge may move to reach a rounder number.
+_EDGE_SLACK = 0.001
+#: For Gower's distance, a missing value lies this far from all others.
+_FAR = -1e30
+
+
+class Ordered:
+    """Numbers, dates or times, in quantile bins or in one. Missing values have a code too."""
+
+    def __init__(self, column: pl.Series, bins: int | None) -> None:
+        self.name, self.dtype, self.binned = column.name, column.dtype, bins is not None
+        numbers = self.numbers(column)
+        # NaN sorts last, as one value.
+        self._values, self._rows, self._counts = np.unique(
+            numbers, return_index=True, return_counts=True
+        )
+        finite = np.isfinite(self._values)
+        known = np.repeat(self._values[finite], self._counts[finite]) if finite.any() else [0.0]
+        self._low, self._high = float(known[0]), float(known[-1])
+        self._mean, self._spread = float(np.mean(known)), float(np.std(known))
+        if self._low == self._high:
+            self._mean, self._spread = self._low, 1.0
+        self._edges = _edges(np.asarray(known), bins or 1)
+
+    def numbers(self, column: pl.Series) -> Floats:
+        if self.dtype.is_temporal():
+            column = column.cast(self.dtype, strict=False).to_physical()
+        return column.cast(pl.Float64, strict=False).to_numpy()
+
+    def codes(self, column: pl.Series) -> Integers:
+        return self._codes(self.numbers(column))
+
+    def _codes(self, numbers: Floats) -> Integers:
+        missing = np.isnan(numbers) if self.binned else ~np.isfinite(numbers)
+        return np.where(missing, len(self._edges) + 1, np.searchsorted(self._edges, numbers))
+
+    def standardised(self, column: pl.Series) -> Floats:
+        """0 for a missing value."""
+        scaled = (self.numbers(column) - self._mean) / self._spread
+        return np.nan_to_num(scaled, posinf=0, neginf=0)
+
+    def places(self, column: pl.Series) -> Floats:
+        scaled = (self.numbers(column) - self._low) / (self._high - self._low or 1)
+        return np.nan_to_num(scaled.clip(_FAR / 2, -_FAR), nan=_FAR)
+
+    def draw(self, rng: np.random.Generator, count: int) -> Integers:
+        """Background rows, whose values follow a normal distribution within each bin.
+
+        That is the `lime` package's distribution, moved to the nearest value that occurs, so that
+        a model never meets a fraction of a count or a code between two codes.
+        """
+        shares = self._counts.astype(np.float64)
+        finite, codes = np.isfinite(self._values), self._codes(self._values)
+        bounds = [self._low, *self._edges, self._high] if self.binned else [-np.inf, np.inf]
+        for code, (low, high) in enumerate(pairwise(bounds)):
+            own = finite & (codes == code)
+            if own.sum() > 1:
+                shares[own] = _normal_shares(self._values[own], shares[own], low, high)
+        return rng.permutation(np.repeat(self._rows, rng.multinomial(count, shares / shares.sum())))
+
+    def conditions(self, column: pl.Series) -> pl.Series:
+        numbers = self.numbers(column)
+        if not self.binned:
+            values, rows = np.unique(numbers, return_inverse=True)
+            digits = (value if value.is_integer() else float(f"{value:.6g}") for value in values)
+            return take(pl.Series(map(self._equality, digits), dtype=pl.String), rows)
+        edges = [self._text(edge) for edge in self._edges]
+        ranges = [
+            f"{self.name} <= {edges[0]}",
+            *(f"{low} < {self.name} <= {high}" for low, high in pairwise(edges)),
+            f"{self.name} > {edges[-1]}",
+            self._equality(math.nan),
+        ]
+        # A bin of one value reads as that value.
+        codes, own = self._codes(numbers), self._codes(self._values)
+        sole, alone = np.full(len(ranges), np.nan), np.bincount(own)[own] == 1
+        sole[own[alone]] = self._values[alone]
+        texts = pl.Series([*ranges, *map(self._equality, sole)])
+        return take(texts, codes + len(ranges) * (numbers == sole[codes]))
+
+    def _equality(self, value: float) -> str:
+        return f"{self.name} {'is missing' if math.isnan(value) else f'= {self._text(value)}'}"
+
+    def _text(self, value: float) -> str:
+        if self.dtype.is_temporal():
+            text: str = cell_text(pl.Series([int(value)]).cast(self.dtype))[0]
+            return re.sub(r"(?<=:\d\d)\.0+\b", "", text)
+        if self.dtype == pl.Float32 and np.float32(value) == value:
+            return str(np.float32(value)).removesuffix(".0")
+        return repr(float(value) + 0.0).removesuffix(".0")
+
+
+class Labelled:
+    """Levels, with one code for a missing value and one for all that the background lacks."""
+
+    def __init__(self, column: pl.Series) -> None:
+        self.name, self._height = column.name, len(column)
+        labels = cell_text(column).unique(maintain_order=True).drop_nulls().to_list()
+        self._levels = Levels(labels, unseen=len(labels) + 1, null=len(labels))
+
+    def codes(self, column: pl.Series) -> Integers:
+        return self.places(column).astype(np.int64)
+
+    def places(self, column: pl.Series) -> Floats:
+        return self._levels.encode(cell_text(column)).to_numpy()
+
+    def draw(self, rng: np.random.Generator, count: int) -> Integers:
+        return rng.integers(self._height, size=count)
+
+    def conditions(self, column: pl.Series) -> pl.Series:
+        equalities = f"{self.name} = " + cell_text(column).cast(pl.String)
+        return equalities.fill_null(f"{self.name} is missing")
+
+
+Column = Ordered | Labelled
+
+
+def learn(column: pl.Series, bins: int | None) -> Column:
+    ordered = column.dtype.is_numeric() or column.dtype.is_temporal()
+    return Ordered(column, bins) if ordered else Labelled(column)
+
+
+def _edges(known: Floats, bins: int) -> Floats:
+    """Quantiles of sorted numbers, in few enough digits for a condition to state them exactly."""
+    ranks = np.arange(1, bins) * (len(known) - 1) // bins
+    above = np.searchsorted(known, known[ranks], side="right")
+    limits = np.maximum(above, ranks + int(_EDGE_SLACK * len(known))).clip(max=len(known) - 1)
+    # Of the ranks that share a value, the first speaks for all.
+    lows, first = np.unique(known[ranks], return_index=True)
+    return np.unique(list(map(_roundest, lows.tolist(), known[limits[first]].tolist())))
+
+
+def _roundest(low: float, high: float) -> float:
+    """`low` if it is whole, else the number with the fewest digits from there to below `high`."""
+    exact = Decimal(repr(low))
+    rounded = (float(Context(digits, ROUND_CEILING).plus(exact)) for digits in range(1, 17))
+    return low if low.is_integer() else next((own for own in rounded if own < high), low)
+
+
+@cache
+def _normal_table() -> tuple[Floats, Floats]:
+    points = np.linspace(-8, 8, 4001)
+    return points, np.array([math.erfc(-point / math.sqrt(2)) for point in points])
+
+
+def _normal_shares(values: Floats, counts: Floats, low: float, high: float) -> Floats:
+    """`counts`, spread like the normal distribution of their mean and variance, within bounds."""
+    mean = np.average(values, weights=counts)
+    spread = np.sqrt(np.average((values - mean) ** 2, weights=counts))
+    if not 0 < spread < np.inf:
+        return counts
+    borders = np.concatenate([[low], values[:-1] + np.diff(values) / 2, [high]])
+    masses = np.diff(np.interp((borders - mean) / spread, *_normal_table())).clip(min=0)
+    shares: Floats = masses * (counts.sum() / masses.sum())
+    return shares

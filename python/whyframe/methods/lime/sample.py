@@ -1,0 +1,142 @@
+"""The one sample that all rows share, and what rows with a rare value add to it."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from whyframe.arrays import Floats, Integers
+from whyframe.errors import WhyframeError
+from whyframe.frames.cells import take
+from whyframe.methods.lime.columns import Ordered, learn
+from whyframe.methods.lime.fitting import Table
+from whyframe.subject import Subject
+
+#: Codes are bytes. A row whose value is not among the commonest has `_OWN`, and a sample `_RARE`.
+_OWN, _RARE = 254, 255
+#: An odd number that mixes several columns' codes into one key.
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+Shown = Sequence[pl.Series]
+
+
+class Sample:
+    """Players drawn independently of each other, and scored.
+
+    A *unit* is what a sample either shares with a row or does not: a player's bins and levels or,
+    without bins, one column's level or whether it is missing.
+    """
+
+    def __init__(self, subject: Subject, bins: int | None, count: int, seed: int) -> None:
+        background = subject.reference_rows("LIME")
+        self._subject, players = subject, subject.players(background.columns)
+        self.columns = [learn(column, bins) for column in subject.model.shown(background)]
+        ordered = [at for at, column in enumerate(self.columns) if isinstance(column, Ordered)]
+        #: The columns whose values are regressors.
+        self.fitted = [] if bins else ordered
+        self.units = players.members if bins else [(at,) for at in range(background.width)]
+        #: How many samples it takes to estimate a weight. With fewer, a row draws its own.
+        self.enough = min(count, max(8, min(count // 400, 128)))
+
+        rng, drawn = np.random.default_rng(seed), {}
+        for members in players.members:
+            # A group's columns come from one row, so that they keep their relations.
+            if len(members) > 1:
+                rows = rng.integers(background.height, size=count)
+            else:
+                rows = self.columns[members[0]].draw(rng, count)
+            drawn |= {at: take(background.to_series(at), rows) for at in members}
+        self._frame = pl.DataFrame([drawn[at] for at in range(background.width)])
+        self._shown = subject.model.shown(self._frame)
+
+        keys = [self._keys(self._shown, unit) for unit in self.units]
+        self._common, self._counts = [], np.zeros((len(keys), 256), int)
+        for unit, own in enumerate(keys):
+            found, counts = np.unique(own, return_counts=True)
+            kept = np.sort(np.argsort(-counts, kind="stable")[:_OWN])
+            self._common.append(found[kept])
+            self._counts[unit, : len(kept)] = counts[kept]
+        self._table = self._encode(self._shown, keys, _RARE, self.score(self._frame))
+
+    def score(self, rows: pl.DataFrame) -> Floats:
+        return finite_scores(self._subject.predict(rows))
+
+    def table(self, gower: bool) -> Table:
+        return self._table._replace(places=self._own_places) if gower else self._table
+
+    def encode(self, shown: Shown, scores: Floats, gower: bool) -> Table:
+        """Rows to be explained."""
+        keys = [self._keys(shown, unit) for unit in self.units]
+        table = self._encode(shown, keys, _OWN, scores)
+        return table._replace(places=self._places(shown)) if gower else table
+
+    def matches(self, rows: Table) -> Integers:
+        """(units, rows): how many samples have each row's code."""
+        return np.take_along_axis(self._counts, rows.codes, axis=1)
+
+    def extra(self, frame: pl.DataFrame, rows: Table, gower: bool) -> tuple[Table, Integers]:
+        """Samples for the rows' rare units, in the rows' order, and how many each row has.
+
+        They are the first shared samples, with the unit set to the row's own values. Without them,
+        a level that the sample lacks would get a weight of 0 whatever it does to the model.
+        """
+        rare, shared = self.matches(rows) < self.enough, self.table(gower)
+        parts, owners = [shared.take(np.arange(0))], [np.arange(0)]
+        for unit in np.flatnonzero(rare.any(axis=1)):
+            members, needy = self.units[unit], np.flatnonzero(rare[unit])
+            owner = np.repeat(needy, self.enough)
+            first = np.tile(np.arange(self.enough), len(needy))
+            columns = [
+                take(frame.to_series(at), owner).alias(own.name)
+                if at in members
+                else take(own, first)
+                for at, own in enumerate(self._frame)
+            ]
+            part = shared.take(first)._replace(scores=self.score(pl.DataFrame(columns)))
+            part.codes[unit] = rows.codes[unit, owner]
+            for line in (self.fitted.index(at) for at in members if at in self.fitted):
+                part.values[line] = rows.values[line, owner]
+            for at in members if gower else ():
+                part.places[at] = rows.places[at, owner]
+            parts.append(part)
+            owners.append(owner)
+        table = Table._make(map(np.hstack, zip(*parts, strict=True)))
+        order = np.argsort(np.concatenate(owners), kind="stable")
+        return table.take(order), rare.sum(axis=0) * self.enough
+
+    def _keys(self, shown: Shown, unit: Sequence[int]) -> NDArray[np.uint64]:
+        keys = np.zeros(len(shown[0]), np.uint64)
+        for at in unit:
+            keys = keys * _MIXER + self.columns[at].codes(shown[at]).astype(np.uint64)
+        return keys
+
+    def _encode(
+        self, shown: Shown, keys: Sequence[NDArray[np.uint64]], other: int, scores: Floats
+    ) -> Table:
+        codes = np.empty((len(keys), len(shown[0])), np.uint8)
+        for line, own, common in zip(codes, keys, self._common, strict=True):
+            nearest = np.searchsorted(common[:-1], own)
+            line[:] = np.where(common[nearest] == own, nearest, other)
+        values = np.empty((len(self.fitted), len(shown[0])))
+        for line, at in enumerate(self.fitted):
+            values[line] = self.columns[at].standardised(shown[at])  # type: ignore[union-attr]
+        return Table.of_codes(codes, scores)._replace(values=values)
+
+    def _places(self, shown: Shown) -> NDArray[np.float32]:
+        pairs = zip(self.columns, shown, strict=True)
+        return np.array([column.places(own) for column, own in pairs], np.float32)
+
+    @cached_property
+    def _own_places(self) -> NDArray[np.float32]:
+        return self._places(self._shown)
+
+
+def finite_scores(scores: Floats) -> Floats:
+    if not np.isfinite(scores).all():
+        raise WhyframeError(
+            "The model's score is not finite for some samples, so nothing can be fitted to it. "
+            'Explain it with scale="raw".'
+        )
+    return np.ascontiguousarray(scores)
