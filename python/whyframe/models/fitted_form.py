@@ -1,5 +1,6 @@
 """Polars rows in the form that an estimator was fitted on: pandas, NumPy, Polars or documents."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from importlib.util import find_spec
@@ -59,6 +60,10 @@ class FittedForm:
     nones: set[str | None] = field(default_factory=set)
     #: For columns that were encoded as Python objects, each label by its text.
     labels: dict[str, Mapping[str, object]] = field(default_factory=dict)
+    #: Columns that an imputer saw as floats. It may refuse the same values as integers.
+    floats: set[str | None] = field(default_factory=set)
+    #: An encoder saw an array of Python objects, and cannot compare its labels with any other.
+    objects: bool = False
     #: A booster inside wants text as pandas categories.
     categories: bool = False
 
@@ -102,7 +107,7 @@ class FittedForm:
         raise errors[0]
 
     def table(self, rows: pl.DataFrame, kind: Kind) -> Any:
-        columns = [_plain(column) for column in rows.get_columns()]
+        columns = [self._plain(column) for column in rows.get_columns()]
         if kind == "polars":
             return pl.DataFrame(columns)
         if kind == "documents":
@@ -111,9 +116,20 @@ class FittedForm:
             import pandas as pd
 
             return pd.DataFrame({column.name: self._pandas(column) for column in columns})
-        if not any(map(self._needs_objects, columns)):
+        if not (self.objects or any(map(self._needs_objects, columns))):
             return pl.DataFrame(columns).to_numpy(writable=True)
         return np.column_stack([self._objects(column) for column in columns])
+
+    def _plain(self, column: pl.Series) -> pl.Series:
+        """Doubles stand in for types that NumPy lacks, such as integers with nulls."""
+        unusual = isinstance(column.dtype, pl.Null | pl.Decimal | pl.Int128 | pl.UInt128)
+        if unusual or (
+            column.dtype.is_integer()
+            and column.name not in self.labels
+            and (column.has_nulls() or self.floats & {column.name, None})
+        ):
+            return column.cast(pl.Float64)
+        return column
 
     def _needs_objects(self, column: pl.Series) -> bool:
         gaps = column.dtype == pl.Boolean and column.has_nulls()
@@ -148,16 +164,25 @@ class FittedForm:
         for at, labels in enumerate(state.get("categories_", ())):
             if getattr(labels, "dtype", None) != np.object_:
                 continue
+            self.objects |= columns is None
             own = columns[at : at + 1] if named and columns else columns
             if any(label is None for label in labels):
                 self.nones.update(own or [None])
             if named and own:
-                self.labels[own[0]] = {label_text(label): label for label in labels}
+                self.labels[own[0]] = {object_text(label): label for label in labels}
         if state.get("missing_values", np.nan) is None and "n_features_in_" in state:
             self.nones.update(columns or [None])
+        if state.get("_fit_dtype") == np.float64:
+            self.floats.update(columns or [None])
         booster = state.get("_Booster")
         types = getattr(booster, "feature_types", None) or ()
         self.categories |= bool(getattr(booster, "pandas_categorical", None)) or "c" in types
+
+
+def object_text(label: object) -> str:
+    """A Python object as text. A gap in a column turns pandas' `(0, 1]` into `(0.0, 1.0]`."""
+    text = label_text(label)
+    return re.sub(r"\.0\b", "", text) if type(label).__name__ == "Interval" else text
 
 
 def distinct_values(column: pl.Series) -> tuple[pl.Series, NDArray[np.uint32]]:
@@ -167,12 +192,6 @@ def distinct_values(column: pl.Series) -> tuple[pl.Series, NDArray[np.uint32]]:
     distinct = column.unique(maintain_order=True)
     places = pl.Series(np.arange(len(distinct), dtype=np.uint32))
     return distinct, column.replace_strict(distinct, places, return_dtype=pl.UInt32).to_numpy()
-
-
-def _plain(column: pl.Series) -> pl.Series:
-    """Types that NumPy lacks become floats."""
-    unusual = isinstance(column.dtype, pl.Null | pl.Decimal | pl.Int128 | pl.UInt128)
-    return column.cast(pl.Float64) if unusual else column
 
 
 def _parts(
