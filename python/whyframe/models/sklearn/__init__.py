@@ -1,0 +1,40 @@
+"""scikit-learn's tree models, and its Pipelines in front of any library's trees."""
+
+from typing import Any
+
+from whyframe.models import boosters, read_model
+from whyframe.models.model import Hints, Model
+from whyframe.models.sklearn import ensembles, pipeline
+from whyframe.models.sklearn.columns import accept_labels
+from whyframe.models.sklearn.steps import Unreadable, check_fitted, split_pipeline, unwrap
+from whyframe.models.trees import TreeModel
+
+
+def read(source: Any, hints: Hints) -> Model:
+    source = unwrap(source)
+    steps, final = split_pipeline(source)
+    check_fitted(final)
+    if not steps and _is_booster(final):
+        return read_model(final, hints)
+    try:
+        model = _read_trees(final)
+        if steps:
+            model = pipeline.read(source, steps, model)
+    except Unreadable as reason:
+        return boosters.as_black_box(source, hints, str(reason))
+    accept_labels(model, hints)
+    return model
+
+
+def _read_trees(final: Any) -> TreeModel:
+    if not _is_booster(final):
+        return ensembles.read(final)
+    model = read_model(final, Hints())
+    if not isinstance(model, TreeModel):
+        raise Unreadable(getattr(model, "reason", None))
+    return model
+
+
+def _is_booster(estimator: Any) -> bool:
+    homes = {kind.__module__.partition(".")[0] for kind in type(estimator).__mro__}
+    return not homes.isdisjoint(("lightgbm", "xgboost", "catboost"))

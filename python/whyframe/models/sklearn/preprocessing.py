@@ -1,0 +1,208 @@
+"""Applies a Pipeline's fitted, column-wise steps to Polars rows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+from sklearn.compose import ColumnTransformer
+from sklearn.utils import _safe_indexing
+
+from whyframe.errors import WhyframeError, listing
+from whyframe.frames.cells import take
+from whyframe.frames.inputs import as_frame, sparse_columns
+from whyframe.models.coding import as_text
+from whyframe.models.fitted_form import FittedForm, distinct_values, fitted_width
+from whyframe.models.sklearn.steps import Origin, Tracer, Unreadable, branches, is_passthrough
+from whyframe.models.trees import Encoder
+
+#: The size of one call to a step.
+_MOST_CELLS, _MOST_ROWS = 1 << 22, 1 << 16
+#: With fewer rows, transforming all of them is quicker than finding their distinct values.
+_MANY_ROWS = 2048
+
+
+@dataclass(frozen=True)
+class Branch:
+    """Steps that turn some raw columns into a run of transformed ones."""
+
+    steps: Sequence[Any]
+    features: Sequence[int]
+    outputs: range
+    #: The first step takes one column as a vector, not as a table.
+    vector: bool = False
+    #: Whether a ColumnTransformer stacks the result as a sparse matrix; None if none stacks it.
+    stacked_sparse: bool | None = None
+
+    def transform(self, table: Any) -> Any:
+        if self.vector:
+            table = _safe_indexing(table, 0, axis=1)
+        for step in self.steps:
+            table = step.transform(table)
+        if self.stacked_sparse and not sparse.issparse(table):
+            return sparse.csr_array(np.asarray(table, np.float64))
+        return table
+
+
+@dataclass(frozen=True)
+class Preprocessing(Encoder):
+    """The steps themselves do the arithmetic, so every value is the one that the model gets."""
+
+    form: FittedForm
+    #: All the steps as one branch, and the same in independent branches where that is possible.
+    whole: Branch
+    branches: Sequence[Branch]
+    #: One for each transformed column.
+    origins: Sequence[Origin]
+    tracer: Tracer
+    #: The transformed columns that `encode` gives, in ascending order.
+    wanted: Sequence[int]
+    #: What the last step makes of an entry that a sparse matrix omits.
+    absent: float = 0.0
+
+    @staticmethod
+    def of(pipeline: Any, steps: Sequence[Any], width: int) -> "Preprocessing":
+        """`width` is the number of columns that the steps make. Raises `Unreadable`."""
+        count = fitted_width(pipeline)
+        if count is None:
+            raise Unreadable(
+                f"The Pipeline's {type(steps[0]).__name__} does not say which columns it takes, so "
+                "the Pipeline is a black box."
+            )
+        tracer = Tracer()
+        origins = tracer.chain(steps, [Origin(at, intact=True) for at in range(count)], width)
+        whole = Branch(steps, range(count), range(width))
+        form = FittedForm.of(pipeline)
+        return Preprocessing(form, whole, _split(whole), origins, tracer, range(width))
+
+    @property
+    def sources(self) -> Sequence[tuple[int, ...]]:
+        features = (self.origins[at].feature for at in self.wanted)
+        return [() if feature is None else (feature,) for feature in features]
+
+    def unsplit(self) -> "Preprocessing":
+        """Every column, made just as the Pipeline makes it."""
+        return replace(self, branches=[self.whole], wanted=self.whole.outputs)
+
+    def encode(self, rows: pl.DataFrame) -> list[pl.Series]:
+        columns, wanted = self._columns(rows), np.asarray(self.wanted, int)
+        found = []
+        for branch in self.branches:
+            start, stop = np.searchsorted(wanted, [branch.outputs.start, branch.outputs.stop])
+            found += self._encode(branch, columns, wanted[start:stop].tolist())
+        return found
+
+    def matrices(self, rows: pl.DataFrame) -> Iterator[tuple[int, int, Any]]:
+        """Blocks of all transformed columns, dense or sparse, after their first row and column."""
+        columns = self._columns(rows)
+        for branch in self.branches:
+            own = pl.DataFrame([columns[at] for at in branch.features])
+            for start, block in self._blocks(branch, own):
+                matrix = block if sparse.issparse(block) else np.asarray(block, np.float64)
+                yield start, branch.outputs.start, matrix
+
+    def shown(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
+        labelled = self.tracer.categorical
+        return [as_text(own) if at in labelled else own for at, own in enumerate(rows)]
+
+    def text_features(self) -> frozenset[int]:
+        return frozenset(self.tracer.textual)
+
+    def _columns(self, rows: pl.DataFrame) -> list[pl.Series]:
+        pairs = zip(rows.get_columns(), self.form.names or rows.columns, strict=True)
+        return [column if column.name == name else column.alias(name) for column, name in pairs]
+
+    def _encode(
+        self, branch: Branch, columns: list[pl.Series], wanted: list[int]
+    ) -> list[pl.Series]:
+        places = [at - branch.outputs.start for at in wanted]
+        own = [columns[at] for at in branch.features]
+        if not branch.steps and not (branch.stacked_sparse and self.absent):
+            return [own[place] for place in places]
+        height = len(own[0])
+        if (
+            height < _MANY_ROWS
+            or self.tracer.categorical.isdisjoint(branch.features)
+            or any(column.dtype == pl.Object or 4 * column.n_unique() > height for column in own)
+        ):
+            return self._transform(branch, own, places)
+
+        # Each output depends on one column, so it is enough to transform each value once.
+        distinct, positions = zip(*map(distinct_values, own), strict=True)
+        lines = np.arange(max(map(len, distinct)))
+        tables = self._transform(branch, [take(v, lines % len(v)) for v in distinct], places)
+        lookup = dict(zip(branch.features, positions, strict=True))
+        features = (self.origins[at].feature for at in wanted)
+        return [
+            take(_narrowed(table), positions[0] if feature is None else lookup[feature])
+            for table, feature in zip(tables, features, strict=True)
+        ]
+
+    def _transform(
+        self, branch: Branch, columns: list[pl.Series], places: list[int]
+    ) -> list[pl.Series]:
+        absent = 0.0 if branch.stacked_sparse is False else self.absent
+        blocks = self._blocks(branch, pl.DataFrame(columns))
+        parts = [_block_columns(block, places, absent) for _, block in blocks]
+        if len(parts) < 2:
+            return parts[0] if parts else [pl.Series(dtype=pl.Float64) for _ in places]
+        return [_joined(pieces) for pieces in zip(*parts, strict=True)]
+
+    def _blocks(self, branch: Branch, rows: pl.DataFrame) -> Iterator[tuple[int, Any]]:
+        start, size = 0, min(_MOST_CELLS // self.tracer.widest + 1, _MOST_ROWS)
+        while start < rows.height:
+            try:
+                block = self.form.call_on_some(branch.transform, rows.slice(start, size))
+            except Exception as error:  # The user's own steps can raise anything.
+                raise WhyframeError(
+                    f"The Pipeline cannot transform the columns {listing(rows.columns)}: "
+                    f"{str(error).strip().rstrip('.')[:400]}. Give it values and types like those "
+                    "that it was fitted on."
+                ) from error
+            yield start, block
+            start += size
+            if sparse.issparse(block):
+                size = _MOST_ROWS
+
+
+def _split(whole: Branch) -> list[Branch]:
+    """A lone ColumnTransformer runs branch by branch, which spares passthrough columns a copy."""
+    step, *rest = whole.steps
+    if rest or type(step) is not ColumnTransformer or step.transformer_weights:
+        return [whole]
+    return [
+        Branch(
+            [] if is_passthrough(transformer) else [transformer],
+            positions,
+            whole.outputs[step.output_indices_[name]],
+            vector,
+            bool(step.sparse_output_),
+        )
+        for name, transformer, positions, vector in branches(step)
+    ]
+
+
+def _block_columns(block: Any, places: list[int], absent: float) -> list[pl.Series]:
+    if not places:
+        return []
+    if sparse.issparse(block):
+        return sparse_columns(block.tocsr()[:, places], absent)
+    chosen = block.iloc[:, places] if hasattr(block, "iloc") else block[:, places]
+    return as_frame(chosen).get_columns()
+
+
+def _joined(pieces: Sequence[pl.Series]) -> pl.Series:
+    """Blocks can differ in type: one with a gap has floats where another has integers."""
+    frames = [piece.to_frame("") for piece in pieces]
+    return pl.concat(frames, how="vertical_relaxed", rechunk=False).to_series()
+
+
+def _narrowed(column: pl.Series) -> pl.Series:
+    """Bytes in place of floats, where they hold the same numbers, as one-hot columns do."""
+    if column.dtype.is_float():
+        values = column.to_numpy()
+        if np.isin(values, (0, 1)).all():
+            return pl.Series(values.astype(np.uint8))
+    return column

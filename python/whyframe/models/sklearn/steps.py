@@ -1,0 +1,240 @@
+"""What a Pipeline is made of, and which raw column is behind each transformed one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from sklearn import compose, feature_extraction, impute, preprocessing
+from sklearn.exceptions import NotFittedError
+from sklearn.feature_selection import RFE, SelectorMixin
+from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from whyframe.errors import WhyframeError
+from whyframe.models import boosters
+from whyframe.models.fitted_form import is_skipped
+
+#: These keep NaN as it is, and keep a sparse matrix sparse.
+SCALERS = (preprocessing.StandardScaler, preprocessing.MaxAbsScaler, preprocessing.RobustScaler)
+_ONE_TO_ONE = (
+    *SCALERS,
+    preprocessing.Binarizer,
+    preprocessing.MinMaxScaler,
+    preprocessing.PowerTransformer,
+    preprocessing.QuantileTransformer,
+)
+_ENCODERS = (preprocessing.OneHotEncoder, preprocessing.OrdinalEncoder, preprocessing.TargetEncoder)
+_VECTORISERS = (feature_extraction.text.CountVectorizer, feature_extraction.text.HashingVectorizer)
+_ELEMENTWISE = (np.around, np.array, np.asarray, np.clip, np.nan_to_num, np.round)
+#: Wrappers that predict scores with one fitted estimator, and the attribute that holds it.
+_WRAPPERS = {
+    "BaseSearchCV": "best_estimator_",
+    "FixedThresholdClassifier": "estimator_",
+    "FrozenEstimator": "estimator",
+    "TunedThresholdClassifierCV": "estimator_",
+}
+
+
+class Unreadable(Exception):
+    """A sentence that says why a model can only be a black box."""
+
+
+def is_own(estimator: Any, libraries: tuple[str, ...] = ("sklearn",)) -> bool:
+    """Whether the class is the library's own, and not a subclass that may do anything."""
+    return type(estimator).__module__.partition(".")[0] in libraries
+
+
+def check_fitted(estimator: Any) -> None:
+    if is_own(estimator) and hasattr(estimator, "fit"):
+        try:
+            check_is_fitted(estimator)
+        except NotFittedError:
+            raise boosters.not_fitted(estimator) from None
+
+
+def unwrap(estimator: Any) -> Any:
+    """The estimator inside any fitted searches and other plain wrappers."""
+    kinds = [kind.__name__ for kind in type(estimator).__mro__ if kind.__name__ in _WRAPPERS]
+    if not kinds:
+        return estimator
+    if hasattr(estimator, _WRAPPERS[kinds[0]]):
+        return unwrap(getattr(estimator, _WRAPPERS[kinds[0]]))
+    if kinds[0] == "BaseSearchCV" and hasattr(estimator, "cv_results_"):
+        raise WhyframeError(
+            f"This {type(estimator).__name__} kept no model. Fit it with refit=True, or fit an "
+            "estimator with its best_params_."
+        )
+    check_fitted(estimator)
+    return estimator
+
+
+def split_pipeline(estimator: Any) -> tuple[list[Any], Any]:
+    """The steps that transform the input, in order, and the estimator that follows them."""
+    *steps, final = _flatten(estimator) or [estimator]
+    if isinstance(final, RFE) and hasattr(final, "estimator_"):
+        more, last = split_pipeline(final.estimator_)
+        return [*steps, final, *more], last
+    return steps, final
+
+
+def _flatten(estimator: Any) -> list[Any]:
+    estimator = unwrap(estimator)
+    if isinstance(estimator, Pipeline) and is_own(estimator, ("sklearn", "imblearn")):
+        return [part for _, step in estimator.steps for part in _flatten(step)]
+    return [] if is_skipped(estimator) else [estimator]
+
+
+def is_passthrough(step: Any) -> bool:
+    identity = type(step) is preprocessing.FunctionTransformer and step.func is None
+    return identity or not _flatten(step)
+
+
+def branches(step: Any) -> list[tuple[str, Any, list[int], bool]]:
+    """A ColumnTransformer's name, transformer, input positions and whether those are a scalar."""
+    found = []
+    for name, transformer, selection in step.transformers_:
+        place = step.output_indices_[name]
+        if place.stop > place.start:
+            positions = list(map(int, step._transformer_to_input_indices[name]))
+            found.append((name, transformer, positions, np.isscalar(selection)))
+    return found
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a transformed column comes from."""
+
+    #: The position of a raw column, or None for a constant.
+    feature: int | None
+    #: It still holds the raw values, except perhaps for filled gaps.
+    intact: bool = False
+
+
+@dataclass
+class Tracer:
+    """Follows raw columns through fitted steps, and notes what they meet on the way."""
+
+    #: The raw columns that some step reads as labels, and those whose labels are text.
+    categorical: set[int] = field(default_factory=set)
+    textual: set[int] = field(default_factory=set)
+    #: The most columns between two steps.
+    widest: int = 1
+
+    def chain(self, steps: Sequence[Any], columns: list[Origin], width: int | None) -> list[Origin]:
+        """`width` is the number of columns that come out, if known."""
+        widths = [*(getattr(step, "n_features_in_", None) for step in steps[1:]), width]
+        for step, expected in zip(steps, widths, strict=False):
+            columns = self._step(step, columns, expected)
+            if expected not in (None, len(columns)):
+                raise Unreadable(
+                    f"The Pipeline's {_name(step)} gives {len(columns)} columns, but what follows "
+                    f"it was fitted on {expected}."
+                )
+            self.widest = max(self.widest, len(columns))
+        return columns
+
+    def _step(self, step: Any, columns: list[Origin], width: int | None) -> list[Origin]:
+        if is_passthrough(step):
+            return columns
+        if isinstance(step, _VECTORISERS):
+            self.textual.update(origin.feature for origin in columns if origin.feature is not None)
+        elif type(step) is FeatureUnion:
+            members = (member for _, member in step.transformer_list if member != "drop")
+            return [out for own in members for out in self.chain(_flatten(own), columns, None)]
+        else:
+            check_fitted(step)
+        if type(step) is compose.ColumnTransformer:
+            return self._column_transformer(step, columns)
+        if is_own(step) and (kept := _kept(step)) is not None:
+            flags = getattr(getattr(step, "indicator_", None), "features_", ())
+            return [columns[at] for at in kept] + [Origin(columns[at].feature) for at in flags]
+        if type(step) in _ENCODERS:
+            for origin, labels in zip(columns, step.categories_, strict=True):
+                if origin.intact and origin.feature is not None:
+                    self.categorical.add(origin.feature)
+                    if isinstance(labels[0], str):
+                        self.textual.add(origin.feature)
+        if is_own(step) and (counts := _counts(step, len(columns))) is not None:
+            pairs = zip(columns, counts, strict=True)
+            return [Origin(origin.feature) for origin, count in pairs for _ in range(count)]
+        if type(step) is preprocessing.PolynomialFeatures:
+            return [_mixed(step, [columns[at] for at in np.flatnonzero(p)]) for p in step.powers_]
+        return [_mixed(step, columns)] * (width or _width(step))
+
+    def _column_transformer(self, step: Any, columns: list[Origin]) -> list[Origin]:
+        found = []
+        for name, transformer, positions, _ in branches(step):
+            place, chosen = step.output_indices_[name], [columns[at] for at in positions]
+            found += self.chain(_flatten(transformer), chosen, place.stop - place.start)
+        return found
+
+
+def _kept(step: Any) -> Sequence[int] | None:
+    """The inputs that a step passes on, if it is one that only selects or fills them."""
+    if isinstance(step, SelectorMixin):
+        return [*step.get_support(indices=True)]
+    if isinstance(step, impute.SimpleImputer):
+        # It drops the columns that were empty in fitting, whose statistic is NaN.
+        fills = enumerate(step.statistics_)
+        return [at for at, fill in fills if step.keep_empty_features or not _is_nan(fill)]
+    return None
+
+
+def _is_nan(value: object) -> bool:
+    return isinstance(value, float | np.floating) and bool(np.isnan(value))
+
+
+def _counts(step: Any, count: int) -> Sequence[int] | None:
+    """How many columns a step makes of each input, if it is known to treat each alone."""
+    if isinstance(step, (*_ONE_TO_ONE, preprocessing.OrdinalEncoder)):
+        return [1] * count
+    match step:
+        case preprocessing.FunctionTransformer() if _is_elementwise(step.func):
+            return [1] * count
+        case preprocessing.OneHotEncoder():
+            return [*step._n_features_outs]
+        case preprocessing.TargetEncoder():
+            return [len(step.encodings_) // count] * count
+        case preprocessing.KBinsDiscretizer():
+            return [1] * count if step.encode == "ordinal" else [*step.n_bins_]
+        case preprocessing.SplineTransformer():
+            return [step.n_features_out_ // count] * count
+        case impute.MissingIndicator():
+            return [*np.isin(np.arange(count), step.features_).astype(int)]
+    return None
+
+
+def _is_elementwise(function: object) -> bool:
+    if isinstance(function, np.ufunc):
+        return function.nin == function.nout == 1 and function.signature is None
+    return any(function is known for known in _ELEMENTWISE)
+
+
+def _mixed(step: Any, columns: Sequence[Origin]) -> Origin:
+    """Any step is exact on what comes from a single raw column: it has nothing to mix."""
+    features = {origin.feature for origin in columns} - {None}
+    if len(features) > 1:
+        known = is_own(step) and not isinstance(step, preprocessing.FunctionTransformer)
+        raise Unreadable(
+            f"The Pipeline's {_name(step)} {'mixes' if known else 'may mix'} several columns, so "
+            "the Pipeline is a black box."
+        )
+    return Origin(next(iter(features), None))
+
+
+def _width(step: Any) -> int:
+    if isinstance(step, feature_extraction.text.HashingVectorizer):
+        return int(step.n_features)
+    try:
+        return len(step.get_feature_names_out())
+    except AttributeError:
+        raise Unreadable(
+            f"The Pipeline's {_name(step)} does not say how many columns it makes, so the "
+            "Pipeline is a black box."
+        ) from None
+
+
+def _name(step: Any) -> str:
+    function = getattr(getattr(step, "func", None), "__name__", None)
+    return type(step).__name__ + (f"({function})" if function else "")
