@@ -49,7 +49,8 @@ class Feature:
                 boosters.check_enough_labels(self.name, self.given, self.highest)
             return Levels(self.given, numbers="codes")
         codes = all(type(label) is int and 0 <= label < len(self.given) for label in labels)
-        if codes and not boosters.is_numbers(self.given):  # pandas' categories were codes.
+        if codes and not boosters.is_numbers(self.given) and _texts(labels) != _texts(self.given):
+            # pandas' categories were themselves codes.
             return Levels([self.given[code] for code in labels] if kind == "text" else labels)
         boosters.check_same_labels(self.name, self.given, labels)
         return boosters.recorded_levels(labels, math.nan)
@@ -112,8 +113,14 @@ class PandasEncoder(Encoder):
     _readings: dict[tuple[Kind, ...], _Reading] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
-        self._possible = _best_pairs(np.where(self._evidence({}) > -math.inf, 0, -math.inf))
-        boosters.require(self._possible.any(axis=1).all(), "the categories fit no columns")
+        self._possible = _best_options(np.where(self._evidence({}) > -math.inf, 0, -math.inf))
+        #: The likeliest reading before any frame is seen, by which text files are typed.
+        self.codings = [
+            feature.coding(
+                self.lists[own[0]] if len(own) == 1 and own[0] is not None else None, "text"
+            )
+            for feature, own in zip(self.features, _best_options(self._evidence({})), strict=True)
+        ]
 
     @property
     def sources(self) -> Sequence[tuple[int, ...]]:
@@ -129,15 +136,7 @@ class PandasEncoder(Encoder):
         return self._reading(rows).columns.shown(rows)
 
     def text_features(self) -> frozenset[int]:
-        owned = _options(_best_pairs(self._evidence({})))
-        return frozenset(
-            at
-            for at, feature in enumerate(self.features)
-            if feature.given is not None
-            or all(
-                own is not None and not boosters.is_numbers(self.lists[own]) for own in owned[at]
-            )
-        )
+        return ColumnEncoder(self.codings).text_features()
 
     def _reading(self, rows: pl.DataFrame) -> _Reading:
         kinds = tuple(map(_kind, rows.get_columns()))
@@ -146,9 +145,8 @@ class PandasEncoder(Encoder):
         return self._readings[kinds]
 
     def _read(self, kinds: Sequence[Kind], names: Sequence[str]) -> _Reading:
-        best = _best_pairs(self._evidence(dict(enumerate(kinds))))
         codings, owners = [], {}
-        for at, options in enumerate(_options(best)):
+        for at, options in enumerate(_best_options(self._evidence(dict(enumerate(kinds))))):
             choices = [None if own is None else self.lists[own] for own in options]
             if len(set(choices)) > 1:
                 if self.features[at].given is None and any(
@@ -163,8 +161,11 @@ class PandasEncoder(Encoder):
             (self.lists[own], at, rival)
             for at, own in owners.items()
             if kinds[at] == "number" and _recodes(self.lists[own], "number")
-            for rival in np.flatnonzero(self._possible[own]).tolist()
-            if rival not in owners and kinds[rival] == "number" and self.features[rival].highest > 0
+            for rival, possible in enumerate(self._possible)
+            if own in possible
+            and rival not in owners
+            and kinds[rival] == "number"
+            and self.features[rival].highest > 0
         ]
         return _Reading(ColumnEncoder(codings), rivals)
 
@@ -221,27 +222,26 @@ def _ambiguous(name: str, labels: Labels) -> WhyframeError:
     )
 
 
-def _best_pairs(scores: Floats) -> Floats:
-    """Whether some best way of giving each list a column, in order, makes each pair."""
+def _best_options(scores: Floats) -> list[list[int | None]]:
+    """What each column owns in any best way of giving each list a column, in order.
 
-    def before(scores: Floats) -> Floats:
-        """The best total of all earlier lists on earlier columns."""
-        totals = np.zeros_like(scores)
-        for at in range(1, len(scores)):
-            totals[at, 0] = -math.inf
-            totals[at, 1:] = np.maximum.accumulate(totals[at - 1] + scores[at - 1])[:-1]
-        return totals
+    That is the positions of lists, and None if in some best way it owns none.
+    """
 
-    totals = before(scores) + scores + before(scores[::-1, ::-1])[::-1, ::-1]
-    best: Floats = (totals == totals.max()) & (totals > -math.inf)
-    return best
+    def totals(scores: Floats) -> Floats:
+        """For each i and j, the best total of the first i lists within the first j columns."""
+        best = np.full((len(scores) + 1, scores.shape[1] + 1), -math.inf)
+        best[0] = 0
+        for at, score in enumerate(scores):
+            best[at + 1, 1:] = np.maximum.accumulate(best[at, :-1] + score)
+        return best
 
-
-def _options(pairs: Floats) -> list[list[int | None]]:
-    """For each column, the lists that it may own, and None if it may own none."""
-    alone = pairs.sum(axis=1) == 1
-    options: list[list[int | None]] = []
-    for column in pairs.T:
-        owned = np.flatnonzero(column)
-        options.append([*owned.tolist()] if alone[owned].any() else [*owned.tolist(), None])
-    return options
+    before, after = totals(scores), totals(scores[::-1, ::-1])[::-1, ::-1]
+    best = before[-1, -1]
+    boosters.require(best > -math.inf, "the categories fit no columns")
+    owns = before[:-1, :-1] + scores + after[1:, 1:] == best
+    passed = (before[:, :-1] + after[:, 1:] == best).any(axis=0)
+    return [
+        [*np.flatnonzero(own).tolist(), *[None] * is_passed]
+        for own, is_passed in zip(owns.T, passed.tolist(), strict=True)
+    ]

@@ -1,0 +1,78 @@
+"""Which columns of a file a command needs, and what is known of their types."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+from whyframe.frames.batch import check_carried
+from whyframe.frames.matching import match_columns
+from whyframe.frames.schema import LEADING, TRAILING
+from whyframe.models.boosters import is_numbers
+from whyframe.models.coding import Levels, is_text, label_text
+from whyframe.models.model import Model
+from whyframe.models.trees import TreeModel
+from whyframe.views.lines import check_columns
+
+_LONG_TEXT = ("feature", "level", "output", "scale", "method", "other", "other_level")
+
+
+@dataclass(frozen=True)
+class Known:
+    """What a column holds: labels, numbers, a feature of either kind, or something to carry."""
+
+    kind: Literal["text", "numbers", "either", "carried"]
+    #: The labels that the model knows, if it says.
+    labels: tuple[str, ...] = ()
+
+
+class Columns(ABC):
+    @abstractmethod
+    def choose(self, names: Sequence[str]) -> dict[str, Known]:
+        """The columns to read from a table with these names. Raises if it lacks any."""
+
+
+class EveryColumn(Columns):
+    def choose(self, names: Sequence[str]) -> dict[str, Known]:
+        return dict.fromkeys(names, Known("either"))
+
+
+class LongColumns(Columns):
+    def choose(self, names: Sequence[str]) -> dict[str, Known]:
+        header = pl.DataFrame(schema=dict.fromkeys(names, pl.String))
+        check_columns(header, [*LEADING, *TRAILING], "`whyframe explain`, without --wide")
+        numbers = dict.fromkeys(["value", *TRAILING], Known("numbers"))
+        known = numbers | dict.fromkeys(_LONG_TEXT, Known("text"))
+        return {name: known.get(name, Known("carried")) for name in names}
+
+
+@dataclass(frozen=True)
+class ModelColumns(Columns):
+    model: Model
+    background: pl.DataFrame | None = None
+    carried: Sequence[str] = ()
+
+    def choose(self, names: Sequence[str]) -> dict[str, Known]:
+        features = match_columns(self.model, names, self.carried)
+        check_carried(self.carried, names)
+        known = dict.fromkeys(self.carried, Known("carried"))
+        known |= zip(features, self._features(), strict=True)
+        return {name: known[name] for name in names if name in known}
+
+    def _features(self) -> list[Known]:
+        model, text = self.model, self.model.text_features()
+        if isinstance(model, TreeModel) and (codings := getattr(model.encoder, "codings", None)):
+            return [_of_coding(coding, at in text) for at, coding in enumerate(codings)]
+        if self.background is not None:
+            text |= {at for at, column in enumerate(self.background) if is_text(column)}
+        return [Known("text" if at in text else "either") for at in range(model.feature_count)]
+
+
+def _of_coding(coding: object, is_labels: bool) -> Known:
+    if not isinstance(coding, Levels):
+        return Known("text" if is_labels else "numbers")
+    if is_numbers(tuple(coding.labels)):
+        return Known("numbers")
+    return Known("text", tuple(map(label_text, coding.labels)))

@@ -1,0 +1,41 @@
+"""`--wide`: a line for each row and output, with a column for each feature."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from whyframe.frames.batch import Batch
+from whyframe.frames.cells import take
+from whyframe.frames.schema import LABEL
+from whyframe.methods.shap import Shap
+
+
+@dataclass(frozen=True)
+class Wide:
+    shap: Shap
+
+    def __call__(self, batch: Batch) -> pl.DataFrame:
+        found = self.shap.attribute(batch)
+        outputs, _, rows = found.contribution.shape
+        row, output = np.indices((rows, outputs)).reshape(2, -1)
+        labels = pl.Series("output", found.labels, dtype=LABEL)
+        leading = [
+            take(batch.keys, row),
+            *(take(column, row) for column in batch.kept),
+            take(labels, output if found.classes is None else found.classes[row]),
+            pl.Series("base", np.broadcast_to(found.base, (outputs, rows))[output, row]),
+            pl.Series("prediction", found.prediction[output, row]),
+        ]
+        contributions = {
+            name: pl.Series(found.contribution[output, player, row])
+            for player, name in enumerate(batch.players.names)
+        }
+        columns: dict[str, pl.Series] = {}
+        for column in leading:
+            # A feature's name is its contribution's, even if the feature is kept as well.
+            name = column.name
+            while name in contributions or name in columns:
+                name += "_value"
+            columns[name] = column
+        return pl.DataFrame(columns | contributions)
