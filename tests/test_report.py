@@ -7,9 +7,8 @@ import shutil
 import numpy as np
 import polars as pl
 import pytest
-from views.made import AWKWARD, awkward, crowd, long, pairs, people
-
 import whyframe as wf
+from views.made import AWKWARD, awkward, crowd, long, pairs, people
 
 
 def charts(path):

@@ -1,5 +1,4 @@
 import pytest
-
 from whyframe.plot.labels import MINUS, amounts, number, quantity
 
 

@@ -5,10 +5,9 @@ import altair as alt
 import numpy as np
 import polars as pl
 import pytest
+import whyframe as wf
 from plot.drawn import layers, texts
 from views.made import AWKWARD, awkward, crowd, long, pairs, people
-
-import whyframe as wf
 
 PLOTS = {
     "importance": lambda why: wf.plot.importance(why),
@@ -35,6 +34,15 @@ def test_names_and_levels_show_as_typed(plot):
     shown = "\n".join(texts(chart))
     assert [text for text in [*AWKWARD, "of </script>'\"\\"] if text not in shown] == []
     assert "</script><b>" not in chart._repr_mimebundle_()["text/html"]
+
+
+@pytest.mark.parametrize("name", ["constructor", "if", "__proto__"])
+def test_a_title_may_be_any_word(name):
+    why = long({name: [name, "b"]}, {name: [1, 2]}, keep={name: [name, "b"]}, output=name)
+    why = pl.concat([why, why.with_columns(output=pl.lit("b", pl.Categorical))])
+    # The heading, then the axis, the legend, and the level on both, in each of two panels.
+    assert texts(wf.plot.dependence(why, name, color=name)).count(name) == 1 + 2 * 4
+    assert name in texts(wf.plot.importance(why, by=name))
 
 
 @every_plot

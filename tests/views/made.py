@@ -2,7 +2,6 @@
 
 import numpy as np
 import polars as pl
-
 from whyframe.frames.schema import LABEL
 
 AWKWARD = [

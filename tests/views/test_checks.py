@@ -2,10 +2,9 @@
 
 import polars as pl
 import pytest
+import whyframe as wf
 from polars.testing import assert_frame_equal
 from views.made import AWKWARD, awkward, crowd, long, people, shuffled
-
-import whyframe as wf
 
 VIEWS = {
     "importance": wf.importance,

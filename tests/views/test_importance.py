@@ -1,8 +1,7 @@
 import polars as pl
 import pytest
-from views.made import pairs, people
-
 import whyframe as wf
+from views.made import pairs, people
 
 
 def test_importance_is_the_mean_size_largest_first():

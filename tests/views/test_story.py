@@ -2,9 +2,8 @@ from datetime import date
 
 import polars as pl
 import pytest
-from views.made import long, pairs, people
-
 import whyframe as wf
+from views.made import long, pairs, people
 
 
 def test_a_waterfall_walks_from_the_base_to_the_prediction():

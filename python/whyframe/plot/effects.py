@@ -67,7 +67,7 @@ def draw_dependence(lines: Lines, view: pl.DataFrame, feature: str) -> Figure:
     return facet(view, draw, lines.by)
 
 
-def _title(first: dict[str, Any], feature: str, *, paired: bool) -> list[str]:
+def _title(first: dict[str, Any], feature: str, *, paired: bool) -> str | list[str]:
     """The vertical axis's title, on two lines if it is longer than the axis."""
     subject = "contribution to"
     if paired:
@@ -75,7 +75,7 @@ def _title(first: dict[str, Any], feature: str, *, paired: bool) -> list[str]:
         subject = "main effect on" if first["color"] is None else pair
     parts = [subject, f"the {quantity(first['scale'], first['output'])}"]
     title = " ".join(parts)
-    return parts if text_width(title, style.FONT_SIZE) > style.HEIGHT else [title]
+    return parts if text_width(title, style.FONT_SIZE) > style.HEIGHT else title
 
 
 def _coloring(name: str, view: pl.DataFrame) -> _Coloring:
@@ -93,7 +93,7 @@ def _draw(
     axis: NumberLine | Slots,
     coloring: _Coloring | None,
     feature: str,
-    title: list[str],
+    title: str | list[str],
 ) -> Figure:
     first = part.row(0, named=True)
     room = 0.04 * (first["most"] - first["least"]) or 1

@@ -4,6 +4,7 @@ Styles go on each axis and legend, never in a chart's `config`: Altair refuses t
 chart beside another.
 """
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -39,6 +40,10 @@ SMALL_FONT_SIZE = 11
 #: Longer labels end in an ellipsis, in pixels.
 LABEL_LIMIT = 600
 
+_TAKEN_FOR_CODE = re.compile(
+    r"if|constructor|hasOwnProperty|isPrototypeOf|propertyIsEnumerable|valueOf"
+    r"|to(Locale)?String|__\w+__"
+)
 _TEXT: dict[str, Any] = {
     "labelColor": INK,
     "labelFontSize": FONT_SIZE,
@@ -47,6 +52,11 @@ _TEXT: dict[str, Any] = {
     "titleFontSize": FONT_SIZE,
     "titleFontWeight": "normal",
 }
+
+
+def _title(text: str | Sequence[str] | None) -> Any:
+    """Vega's parser takes a few words for code even in quotes, but not with a space after them."""
+    return f"{text} " if isinstance(text, str) and _TAKEN_FOR_CODE.fullmatch(text) else text
 
 
 def number_axis(title: str | Sequence[str] | None, **options: Any) -> alt.Axis:
@@ -63,7 +73,7 @@ def number_axis(title: str | Sequence[str] | None, **options: Any) -> alt.Axis:
         "ticks": False,
         "titlePadding": 10,
     }
-    return alt.Axis(title=title, **(_TEXT | look | options))
+    return alt.Axis(title=_title(title), **(_TEXT | look | options))
 
 
 def name_axis(title: str | None = None, **options: Any) -> alt.Axis:
@@ -74,7 +84,7 @@ def name_axis(title: str | None = None, **options: Any) -> alt.Axis:
         "maxExtent": LABEL_LIMIT,
         "ticks": False,
     }
-    return alt.Axis(title=title, **(_TEXT | look | options))
+    return alt.Axis(title=_title(title), **(_TEXT | look | options))
 
 
 def legend(title: str | Sequence[str] | None, **options: Any) -> alt.Legend:
@@ -83,14 +93,14 @@ def legend(title: str | Sequence[str] | None, **options: Any) -> alt.Legend:
         "titleFontWeight": "bold",
         "titleLimit": LABEL_LIMIT,
     }
-    return alt.Legend(title=title, **(_TEXT | look | options))
+    return alt.Legend(title=_title(title), **(_TEXT | look | options))
 
 
 def heading(text: str, subtitle: str | None = None) -> alt.TitleParams:
     """A panel's heading."""
     return alt.TitleParams(
-        text,
-        subtitle=subtitle or alt.Undefined,
+        _title(text),
+        subtitle=_title(subtitle) or alt.Undefined,
         anchor="start",
         color=INK,
         fontSize=FONT_SIZE + 2,

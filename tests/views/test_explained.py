@@ -1,0 +1,71 @@
+"""Views of what an Explainer really returns, against LightGBM's own contributions."""
+
+import datasets
+import numpy as np
+import polars as pl
+import pytest
+import whyframe as wf
+from lightgbm import LGBMClassifier, LGBMRegressor
+from plot.drawn import layers
+from polars.testing import assert_frame_equal
+
+
+def for_lightgbm(frame):
+    return frame.with_columns(pl.col(pl.String).cast(pl.Categorical)).to_pandas()
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    frame, target = datasets.customers(3_000)
+    model = LGBMRegressor(n_estimators=20, n_jobs=1, verbose=-1).fit(for_lightgbm(frame), target)
+    return wf.Explainer(model), frame, model.predict(for_lightgbm(frame), pred_contrib=True)
+
+
+def test_importance_is_that_of_the_librarys_contributions(fitted):
+    explainer, frame, own = fitted
+    expected = dict(zip(frame.columns, np.abs(own).mean(axis=0), strict=False))
+    for data in (frame, frame.lazy()):
+        found = wf.importance(explainer.shap(data))
+        assert dict(found["feature", "importance"].rows()) == pytest.approx(expected)
+
+
+def test_lazy_and_eager_explanations_give_the_same_views(fitted):
+    explainer, frame, _ = fitted
+    eager, lazy = explainer.shap(frame), explainer.shap(frame.lazy())
+    assert_frame_equal(wf.beeswarm(lazy), wf.beeswarm(eager))
+    assert_frame_equal(wf.dependence(lazy, "income"), wf.dependence(eager, "income"))
+    assert_frame_equal(wf.compare(lazy, [7, 2_999]), wf.compare(eager, [7, 2_999]))
+
+
+@pytest.mark.parametrize("options", [{}, {"top": 2}, {"dtype": pl.Float32}])
+def test_a_waterfall_ends_at_the_librarys_prediction(fitted, options):
+    explainer, frame, own = fitted
+    steps = wf.waterfall(explainer.shap(frame, **options), 7)
+    assert (steps["start"][0], steps["end"][-1]) == pytest.approx((own[7, -1], own[7].sum()), 1e-5)
+
+
+def test_the_interaction_in_the_data_is_found(fitted):
+    explainer, frame, _ = fitted
+    assert wf.dependence(explainer.shap(frame), "income")["color"][0] == "score"
+    pairs = explainer.interactions(frame)
+    assert wf.dependence(pairs, "income")["color"][0] == "score"
+    halves = sum(
+        wf.dependence(pairs, "income", color=other)["contribution"]
+        / (1 if other == "income" else 2)
+        for other in frame.columns
+    )
+    whole = wf.dependence(explainer.shap(frame), "income", color=None)["contribution"]
+    assert halves.to_list() == pytest.approx(whole.to_list())
+
+
+def test_on_adult_the_effect_of_sex_depends_on_relationship(adult):
+    people = adult.drop("income", "split", "fnlwgt", "education")
+    model = LGBMClassifier(n_jobs=1, verbose=-1).fit(for_lightgbm(people), adult["income"])
+    why = wf.Explainer(model).shap(people)
+    chart = wf.plot.dependence(why, "sex", color="relationship")
+    [dots] = layers(chart, "circle")
+    means = dots.group_by("value", "color").agg(pl.col("contribution").dot("rows") / pl.sum("rows"))
+    mean = {(sex, relationship): effect for sex, relationship, effect in means.rows()}
+    # Being a woman costs the unmarried several times what it costs wives.
+    assert mean["Female", "Unmarried"] < 3 * min(mean["Female", "Wife"], -0.01)
+    assert mean["Male", "Unmarried"] > 1.5 * mean["Male", "Husband"] > 0
