@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from whyframe import processes as processes  # It watches for forks from now on.
 from whyframe.errors import WhyframeError
 
 if TYPE_CHECKING:

@@ -15,6 +15,7 @@ from whyframe.models import read_model
 from whyframe.models.model import Hints, Model
 from whyframe.models.trees import TreeModel
 from whyframe.outputs import Outputs
+from whyframe.processes import check_not_forked
 from whyframe.progress import Advance
 
 Scale = Literal["raw", "response"]
@@ -70,6 +71,7 @@ class Subject:
         categories: Mapping[str, Any] | None,
     ) -> "Subject":
         """Check and resolve the arguments of `Explainer`."""
+        check_not_forked()
         check_choice("scale", scale, ("raw", "response"))
         names = None if features is None else as_names(features)
         if names is not None and len(set(names)) != len(names):
@@ -104,6 +106,7 @@ class Subject:
 
     def cached(self, key: Hashable, make: Callable[[], T]) -> T:
         """Work that calls share. Threads that race each make it, and all then use the first."""
+        check_not_forked()
         found: T = self._cache[key] if key in self._cache else self._cache.setdefault(key, make())
         return found
 
@@ -122,6 +125,7 @@ class Subject:
 
     def rows(self, frame: pl.DataFrame, spare: Sequence[str] = ()) -> pl.DataFrame:
         """The model's columns of a frame, in the model's order."""
+        check_not_forked()
         columns = frame.columns
         matched = match_columns(self.model, columns, spare)
         return frame if matched == columns else frame[matched]

@@ -4,6 +4,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Float64Type;
 use arrow_array::{Array, ArrayRef};
 use arrow_schema::DataType;
+use numpy::PyArray1;
 use pyo3::prelude::*;
 use pyo3_arrow::PyChunkedArray;
 use whyframe_trees::Columns;
@@ -81,4 +82,18 @@ fn copy(array: &dyn Array, out: &mut [f64]) {
             *out = if valid { *out } else { f64::NAN };
         }
     }
+}
+
+/// The columns end to end, with NaN for a null.
+#[pyfunction]
+fn stack(py: Python<'_>, columns: ArrowColumns) -> Bound<'_, PyArray1<f64>> {
+    let mut values = vec![0.0; columns.count() * columns.rows];
+    for (column, out) in values.chunks_exact_mut(columns.rows.max(1)).enumerate() {
+        columns.read(column, 0, out);
+    }
+    PyArray1::from_vec(py, values)
+}
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(stack, module)?)
 }

@@ -1,6 +1,7 @@
 //! `whyframe._native`: Python and Arrow values in, arrays out. The logic is in the other crates.
 
 mod columns;
+mod hashing;
 mod labels;
 mod profiles;
 mod ranking;
@@ -20,7 +21,8 @@ fn refusal(error: impl ToString) -> PyErr {
 
 #[pymodule]
 fn _native(module: &Bound<PyModule>) -> PyResult<()> {
-    runner::start_threads(module.py())?;
+    columns::register(module)?;
+    hashing::register(module)?;
     labels::register(module)?;
     profiles::register(module)?;
     ranking::register(module)?;

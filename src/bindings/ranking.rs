@@ -4,7 +4,7 @@ use numpy::{PyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use whyframe_games::ranking::{self, Direction};
 
-use crate::refusal;
+use crate::{refusal, runner};
 
 #[derive(FromPyObject)]
 enum Matrix<'py> {
@@ -33,7 +33,7 @@ fn rank<'py>(
             return Err(refusal("contributions must be stored player by player"));
         }
         let (values, rows) = (matrix.as_slice()?, matrix.shape()[1]);
-        Ok(matrix.py().detach(|| ranking::rank(values, rows, top, direction)))
+        runner::detach(matrix.py(), || ranking::rank(values, rows, top, direction))
     }
     let direction = match sign {
         ..0 => Direction::Down,

@@ -5,6 +5,7 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
 use whyframe_trees::Watch;
 
 use crate::refusal;
@@ -15,11 +16,17 @@ const PARTS: f64 = (1 << 20) as f64;
 /// Less work than this ends before anyone could wait for it, so it needs no second thread.
 const QUICK_WORK: usize = 1 << 22;
 
-/// Sizes the pool like Polars' own.
-pub fn start_threads(py: Python) -> PyResult<()> {
-    let threads = py.import("polars")?.call_method0("thread_pool_size")?.extract()?;
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
-    pool.thread_name(|index| format!("whyframe-{index}")).build_global().map_err(refusal)
+/// Releases the GIL for work that may use the pool, which is sized like Polars' own.
+///
+/// The pool starts on first use, so that a process may import whyframe and then fork.
+pub fn detach<R: Send>(py: Python, work: impl FnOnce() -> R + Send) -> PyResult<R> {
+    static STARTED: PyOnceLock<bool> = PyOnceLock::new();
+    STARTED.get_or_try_init(py, || {
+        let threads = py.import("polars")?.call_method0("thread_pool_size")?.extract()?;
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
+        Ok::<_, PyErr>(pool.thread_name(|index| format!("whyframe-{index}")).build_global().is_ok())
+    })?;
+    Ok(py.detach(work))
 }
 
 /// `work` is a rough count of steps. `progress` is called with the number of rows newly done.
@@ -41,7 +48,7 @@ pub fn run<R: Send, E: ToString + Send>(
         }
         Ok::<_, PyErr>(())
     };
-    let result = py.detach(|| {
+    let result = detach(py, || {
         if work < QUICK_WORK {
             return kernel(&watch).map_err(refusal);
         }
@@ -59,7 +66,7 @@ pub fn run<R: Send, E: ToString + Send>(
                 }
             }
         })
-    })?;
+    })??;
     poll(py)?;
     Ok(result)
 }

@@ -117,12 +117,12 @@ impl TreeShap {
     ) -> PyResult<Self> {
         let route = tables
             .map_or(Route::Cheapest, |tables| if tables { Route::Tables } else { Route::Direct });
-        let game = py.detach(|| {
+        let game = runner::detach(py, || {
             let players = Players::new(&ensemble.0, &players.0, players.1)?;
             let background =
                 background.map(|rows| Background::new(&ensemble.0, &rows)).transpose()?;
             Game::new(ensemble.0.clone(), players, background, &outputs, interactions)
-        });
+        })?;
         Ok(Self(trees::TreeShap::new(game.map_err(refusal)?, route)))
     }
 

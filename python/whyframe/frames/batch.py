@@ -7,12 +7,11 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from whyframe.arrays import even_slices
 from whyframe.errors import WhyframeError, listing
-from whyframe.frames.cells import Cells
+from whyframe.frames.cells import INDEX, Cells
 from whyframe.progress import Advance
 from whyframe.subject import Players, Subject
-
-INDEX = np.uint32 if pl.get_index_type() == pl.UInt32 else np.uint64
 
 
 @dataclass(frozen=True)
@@ -53,16 +52,13 @@ class Batch:
 
     def parts(self, most_rows: int) -> Iterator["Batch"]:
         """Consecutive batches of about equal size: at least one, even if there are no rows."""
-        count = -(-len(self) // max(most_rows, 1))
-        if count <= 1:
-            yield self
-            return
-        size = -(-len(self) // count)
-        for start in range(0, len(self), size):
-            rows, keys = self.rows.slice(start, size), self.keys.slice(start, size)
-            yield replace(
-                self, rows=rows, keys=keys, kept=[c.slice(start, size) for c in self.kept]
-            )
+        parts = even_slices(len(self), most_rows)
+        for part in parts:
+            if len(parts) == 1:
+                yield self
+            else:
+                kept = [column[part] for column in self.kept]
+                yield replace(self, rows=self.rows[part], keys=self.keys[part], kept=kept)
 
 
 #: A method that treats each row alone. It must pickle, and accept a batch of no rows.

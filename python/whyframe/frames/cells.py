@@ -2,22 +2,31 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from whyframe import _native
 from whyframe.arrays import Floats, Integers
 from whyframe.frames.schema import LABEL
+from whyframe.models.coding import Numbers
 from whyframe.subject import Players
 
+INDEX = np.uint32 if pl.get_index_type() == pl.UInt32 else np.uint64
+_NAN = np.array([np.nan])
 _NO_LEVEL = pl.Series([None], dtype=LABEL)
 _NO_VALUE = pl.Series([None], dtype=pl.Float64)
 
 
+def index_series(positions: Integers) -> pl.Series:
+    """For `column[...]`, which is `Series.gather` without its start-up time."""
+    return pl.Series(positions.astype(INDEX, copy=False))
+
+
 def take(column: pl.Series, positions: Integers) -> pl.Series:
-    """`Series.gather` without its start-up time, which would dominate a small call."""
-    index = np.uint32 if pl.get_index_type() == pl.UInt32 else np.uint64
-    return column[pl.Series(positions.astype(index, copy=False))]
+    return column[index_series(positions)]
 
 
 def _text(column: pl.Series) -> pl.Series:
@@ -46,7 +55,7 @@ class Cells:
             _joined([shown[at] for at in members]) if len(members) > 1 else shown[members[0]]
             for members in players.members
         ]
-        self.numeric = [column.dtype.is_numeric() for column in self.columns]
+        self.numeric = tuple(column.dtype.is_numeric() for column in self.columns)
 
     def whole(self, player: int) -> tuple[pl.Series, pl.Series]:
         """A player's values and levels for every row, sharing buffers wherever they can."""
@@ -66,31 +75,16 @@ class Cells:
             for column, numeric in zip(self.columns, self.numeric, strict=True)
         ]
 
-    def pick(self, rows: Integers, players: Integers) -> tuple[pl.Series, pl.Series]:
-        """The value and level of each (row, player). One past the last player has neither."""
-        numeric, places = np.array([*self.numeric, False])[players], self._places[players]
-        cells = places * self.rows + rows
-        values = np.where(numeric, self._values.take(cells, mode="clip"), np.nan)
-        levels = np.where(numeric | (places < 0), 0, cells + 1)
-        return pl.Series("value", values, nan_to_null=True), take(self._levels, levels)
-
-    @cached_property
-    def _places(self) -> Integers:
-        """Each player's place among the numeric ones, or among the others."""
-        counts, places = [0, 0], []
-        for numeric in self.numeric:
-            places.append(counts[numeric])
-            counts[numeric] += 1
-        return np.array([*places, -1])
+    def pick(self, places: "Places") -> tuple[pl.Series, pl.Series]:
+        """The value and level at each of some places."""
+        values = pl.Series("value", self._values.take(places.values), nan_to_null=True)
+        return values, self._levels[places.levels]
 
     @cached_property
     def _values(self) -> Floats:
-        """The numeric columns end to end, then a NaN, so that there is always something to take."""
-        pairs = zip(self.columns, self.numeric, strict=True)
-        values = pl.Series(dtype=pl.Float64)
-        for column in (column for column, numeric in pairs if numeric):
-            values.append(column.cast(pl.Float64))
-        return values.append(_NO_VALUE).to_numpy()
+        """A NaN, then the numeric columns end to end."""
+        numbers = map(Numbers().encode, compress(self.columns, self.numeric))
+        return np.concatenate([_NAN, _native.stack(list(numbers))])
 
     @cached_property
     def _levels(self) -> pl.Series:
@@ -100,3 +94,21 @@ class Cells:
             if not numeric:
                 levels.append(_text(column).cast(LABEL))
         return levels.rechunk()
+
+
+class Places(NamedTuple):
+    """Positions among a batch's values and among its levels. They suit any batch of its shape."""
+
+    values: Integers
+    levels: pl.Series
+
+    @staticmethod
+    def of(numeric: tuple[bool, ...], size: int, rows: Integers, players: Integers) -> "Places":
+        """Each (row, player) in a batch of `size` rows. One past the last player has neither."""
+
+        def among(wanted: bool) -> Integers:
+            kind = np.array([*(own == wanted for own in numeric), False])
+            starts = 1 + (kind.cumsum() - 1) * size
+            return np.where(kind[players], starts[players] + rows, 0)
+
+        return Places(among(True), index_series(among(False)))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,13 +12,14 @@ from whyframe import _native
 from whyframe.arrays import Floats, Integers, Reals
 from whyframe.errors import WhyframeError, listing
 from whyframe.frames.batch import Batch
-from whyframe.frames.cells import take
+from whyframe.frames.cells import Places, index_series, take
 from whyframe.frames.schema import LABEL, LEADING, OTHER, TRAILING
 
 #: The sign that each `direction=` keeps.
 DIRECTIONS = {"both": 0, "up": 1, "down": -1}
 #: From this many rows, sharing buffers between features repays a frame for each.
 _SHARED_FROM = 4096
+_SMALL_LINES = 20_000
 _NO_ERROR = pl.Series("std_error", [None], dtype=pl.Float64)
 _PAIR_COLUMNS = ("other", "other_value", "other_level")
 
@@ -108,29 +110,76 @@ def described(
 ) -> list[pl.Series]:
     """The name, value and level of a player on each line."""
     feature = take(_labels("feature", (*batch.players.names, OTHER)), players)
-    columns = (feature, *batch.cells.pick(rows, players))
-    return [column.alias(name) for column, name in zip(columns, names, strict=True)]
+    cells = batch.cells.pick(Places.of(batch.cells.numeric, len(batch), rows, players))
+    return [column.alias(name) for column, name in zip((feature, *cells), names, strict=True)]
+
+
+class _Shape(NamedTuple):
+    """All that a layout depends on, besides its lines."""
+
+    rows: int
+    players: tuple[str, ...]
+    numeric: tuple[bool, ...]
+    labels: tuple[str, ...]
+    unit: str
+    method: str
+
+    @staticmethod
+    def of(batch: Batch, labels: Sequence[str], method: str) -> "_Shape":
+        players, numeric = batch.players.names, batch.cells.numeric
+        return _Shape(len(batch), players, numeric, tuple(labels), batch.subject.unit, method)
+
+
+class _Layout:
+    """The part of a long frame that holds for any batch of one shape."""
+
+    def __init__(self, shape: _Shape, row: Integers, player: Integers, output: Integers) -> None:
+        self.row, self.player, self.output = row, player, output
+        self._index = index_series(row)
+        self._places = Places.of(shape.numeric, shape.rows, row, player)
+        self._feature = take(_labels("feature", (*shape.players, OTHER)), player)
+        self._labels = (
+            take(_labels("output", shape.labels), output),
+            _repeated("scale", shape.unit, len(row)),
+            _repeated("method", shape.method, len(row)),
+        )
+
+    def fill(self, batch: Batch, lines: Lines) -> pl.DataFrame:
+        _check_kept(batch, [column.name for column in lines.own])
+        return pl.DataFrame(
+            [
+                batch.keys[self._index],
+                self._feature,
+                *batch.cells.pick(self._places),
+                *(column[self._index] for column in batch.kept),
+                *lines.own,
+                *self._labels,
+                pl.Series("base", lines.base),
+                pl.Series("prediction", lines.prediction),
+                pl.Series("contribution", lines.contribution),
+                _errors(lines.std_error, len(self.row)),
+            ]
+        )
+
+
+@lru_cache(maxsize=32)
+def _small_layout(shape: _Shape) -> _Layout:
+    """Every line of a shape. A scoring service asks for the same one again and again."""
+    output, player, row = _every_place((len(shape.labels), len(shape.players), shape.rows))
+    return _Layout(shape, row, player, output)
+
+
+def _every_place(sizes: tuple[int, ...]) -> tuple[Integers, Integers, Integers]:
+    """Each (output, slot, row), with a row's lines together."""
+    outputs, slots, rows = sizes
+    row, output, slot = np.indices((rows, outputs, slots)).reshape(3, -1)
+    return output, slot, row
 
 
 def lines_frame(batch: Batch, lines: Lines) -> pl.DataFrame:
     """The long frame of chosen lines."""
-    _check_kept(batch, [column.name for column in lines.own])
-    count = len(lines.row)
-    return pl.DataFrame(
-        [
-            take(batch.keys, lines.row),
-            *described(batch, lines.row, lines.player, LEADING[1:]),
-            *(take(column, lines.row) for column in batch.kept),
-            *lines.own,
-            take(_labels("output", tuple(lines.labels)), lines.output),
-            _repeated("scale", batch.subject.unit, count),
-            _repeated("method", lines.method, count),
-            pl.Series("base", lines.base),
-            pl.Series("prediction", lines.prediction),
-            pl.Series("contribution", lines.contribution),
-            _errors(lines.std_error, count),
-        ]
-    )
+    shape = _Shape.of(batch, lines.labels, lines.method)
+    return _Layout(shape, lines.row, lines.player, lines.output).fill(batch, lines)
 
 
 def long_frame(
@@ -141,29 +190,31 @@ def long_frame(
         return _top_frame(batch, found, top, direction)
     if len(batch) >= _SHARED_FROM:
         return _shared_frame(batch, found)
-    outputs, slots, rows = found.contribution.shape
-    row, output, slot = np.indices((rows, outputs, slots)).reshape(3, -1)
-    errors = None if found.std_error is None else found.std_error[output, slot, row]
-    return _slots_frame(
-        batch, found, (output, slot, row), found.contribution[output, slot, row], errors
-    )
+    layout = None
+    if found.contribution.size <= _SMALL_LINES and found.pairs is None and found.classes is None:
+        layout = _small_layout(_Shape.of(batch, found.labels, found.method))
+        places = layout.output, layout.player, layout.row
+    else:
+        places = _every_place(found.contribution.shape)
+    errors = None if found.std_error is None else found.std_error[places]
+    lines = _slot_lines(batch, found, places, found.contribution[places], errors)
+    return lines_frame(batch, lines) if layout is None else layout.fill(batch, lines)
 
 
-def _slots_frame(
+def _slot_lines(
     batch: Batch,
     found: Attribution,
     places: tuple[Integers, Integers, Integers],
     contribution: Reals,
     std_error: Floats | None,
-) -> pl.DataFrame:
+) -> Lines:
     output, slot, row = places
     player, own = slot, [take(column, row) for column in found.per_row]
     if found.pairs is not None:
-        player, other = np.pad(found.pairs, ((0, 0), (0, 1)), constant_values=len(batch.players))[
-            :, slot
-        ]
+        pairs = np.pad(found.pairs, ((0, 0), (0, 1)), constant_values=len(batch.players))
+        player, other = pairs[:, slot]
         own += described(batch, row, other, _PAIR_COLUMNS)
-    lines = Lines(
+    return Lines(
         found.method,
         found.labels,
         row,
@@ -175,7 +226,6 @@ def _slots_frame(
         std_error,
         own,
     )
-    return lines_frame(batch, lines)
 
 
 def leaders(contribution: Reals, top: int, direction: str) -> tuple[Integers, Floats]:
@@ -208,7 +258,7 @@ def _top_frame(batch: Batch, found: Attribution, top: int, direction: str) -> pl
         variance[output[~is_rest], slot[~is_rest], row[~is_rest]] = 0
         exact = np.isnan(found.std_error).all(axis=1)
         errors[is_rest] = np.where(exact, np.nan, np.sqrt(variance.sum(axis=1))).T.ravel()
-    return _slots_frame(batch, found, (output, slot, row), contribution, errors)
+    return lines_frame(batch, _slot_lines(batch, found, (output, slot, row), contribution, errors))
 
 
 def _shared_frame(batch: Batch, found: Attribution) -> pl.DataFrame:

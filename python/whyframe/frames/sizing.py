@@ -11,6 +11,7 @@ from whyframe.frames.long import Attribution, long_frame
 
 #: Contributions computed at a time when most of them are then dropped.
 _WORKING_CELLS = 1 << 24
+_REMEDY = "Keep each row's largest with top=, or pass a LazyFrame and aggregate or sink the result."
 
 
 def _memory() -> int:
@@ -20,7 +21,9 @@ def _memory() -> int:
     return 1 << 38
 
 
-def check_fits(rows: int, lines_a_row: int, bytes_a_line: int = 8) -> None:
+def check_fits(
+    rows: int, lines_a_row: int, bytes_a_line: int = 8, *, remedy: str = _REMEDY
+) -> None:
     """Refuse a result that would exhaust memory, or exceed the lines of a Polars frame."""
     lines = rows * lines_a_row
     too_long = lines >= 2**32 and pl.get_index_type() == pl.UInt32
@@ -28,8 +31,7 @@ def check_fits(rows: int, lines_a_row: int, bytes_a_line: int = 8) -> None:
         raise WhyframeError(
             f"The result would have {lines:,} lines ({lines_a_row:,} a row) and take at least "
             f"{lines * bytes_a_line / 1e9:,.1f} GB, more than this machine can hold in one frame. "
-            "Keep each row's largest with top=, or pass a LazyFrame and aggregate or sink "
-            "the result."
+            + remedy
         )
 
 

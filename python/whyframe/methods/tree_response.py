@@ -8,6 +8,9 @@ from whyframe.methods.tree_shap import TreeGame
 from whyframe.models.trees import TreeModel
 from whyframe.outputs import Outputs
 
+#: Rare links that the kernel lacks. All their pairs remain, for the estimator of any model.
+_SAMPLED_LINKS = ("step", "rising", "mean_variance")
+
 
 def exact_pairs(
     batch: Batch, model: TreeModel, outputs: Outputs, weights: Floats | None = None
@@ -23,6 +26,8 @@ def exact_pairs(
         remaining = np.full((len(batch), others), 1 / others)
     else:
         remaining = np.array(weights, np.float64, order="C")
+    if link.function in _SAMPLED_LINKS:
+        return np.zeros((len(outputs.distinct), len(batch.players), len(batch))), remaining
     # A class's probability depends on the margins of all the classes.
     needed = subject.all_outputs if link.function == "softmax" else outputs
     game = TreeGame.of(subject, model, batch.players, needed, interactions=False)

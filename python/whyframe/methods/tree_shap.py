@@ -1,10 +1,11 @@
 """Exact Shapley values and interactions of tree models, on the raw scale."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
 from whyframe import _native
 from whyframe.arrays import Floats, Integers, Reals
@@ -31,7 +32,7 @@ class TreeGame:
         subject: Subject, model: TreeModel, players: Players, outputs: Outputs, interactions: bool
     ) -> "TreeGame":
         def prepare() -> TreeGame:
-            owners = column_players(model, players)
+            owners = _players_behind(model.encoder.credited, players)
             blends = list(dict.fromkeys(own for own in owners if len(own) > 1))
             seats = {own: len(players) + at for at, own in enumerate(blends)}
             of_column = [seats.get(own, own[0] if own else 0) for own in owners]
@@ -52,8 +53,12 @@ class TreeGame:
 
 def column_players(model: TreeModel, players: Players) -> list[tuple[int, ...]]:
     """For each encoded column, the players that it is made from."""
+    return _players_behind(model.encoder.sources, players)
+
+
+def _players_behind(features: Sequence[tuple[int, ...]], players: Players) -> list[tuple[int, ...]]:
     player_of = players.of_column()
-    return [tuple(sorted({player_of[at] for at in own})) for own in model.encoder.sources]
+    return [tuple(sorted({player_of[at] for at in own})) for own in features]
 
 
 def attribute(
@@ -69,20 +74,36 @@ def attribute(
     subject, players = batch.subject, batch.players
     game = TreeGame.of(subject, model, players, outputs, interactions)
     slots = len(players) + len(game.blends) if game.pairs is None else game.pairs.shape[1]
-    values: Any = np.zeros((len(outputs.distinct), slots, len(batch)), dtype)
-    scores = np.empty((model.width, len(batch)))
-    if weights is not None:
-        weights = np.ascontiguousarray(weights, np.float64)
-    game.kernel.explain(model.encode(batch.rows), values, scores, weights, batch.advance)
+
+    def solve(part: slice) -> tuple[Reals, Floats]:
+        rows = batch.rows if part == slice(None) else batch.rows[part]
+        values: Any = np.zeros((len(outputs.distinct), slots, rows.height), dtype)
+        scores = np.empty((model.width, rows.height))
+        own = None if weights is None else np.ascontiguousarray(weights[part], np.float64)
+        game.kernel.explain(model.encode(rows), values, scores, own, batch.advance)
+        return _share_blends(values, game.blends), scores
+
+    first, *others = model.parts(batch.rows)
+    values, scores = solve(first)
+    if others:
+        values, scores = (_widened(own, len(batch)) for own in (values, scores))
+        for part in others:
+            values[..., part], scores[..., part] = solve(part)
     base = subject.base()[:, None] if weights is None else subject.background_scores() @ weights.T
     return Attribution(
         "tree" if subject.background is None else "tree_background",
         outputs.labels,
-        outputs.changes(_share_blends(values, game.blends)),  # type: ignore[arg-type]
+        outputs.changes(values),  # type: ignore[arg-type]
         outputs.scores(base, subject.unit),
         outputs.scores(scores, subject.unit),
         pairs=game.pairs,
     )
+
+
+def _widened(start: NDArray[Any], rows: int) -> NDArray[Any]:
+    whole = np.empty((*start.shape[:-1], rows), start.dtype)
+    whole[..., : start.shape[-1]] = start
+    return whole
 
 
 def _share_blends(values: Reals, blends: list[tuple[int, ...]]) -> Reals:

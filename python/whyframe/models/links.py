@@ -13,7 +13,16 @@ class Link:
     """The response is `function(factor * raw)`. Arrays have a line for each output."""
 
     function: Literal[
-        "identity", "sigmoid", "softmax", "exp", "softplus", "signed_square", "isolation"
+        "identity",
+        "sigmoid",
+        "softmax",
+        "exp",
+        "softplus",
+        "signed_square",
+        "isolation",
+        "step",
+        "rising",
+        "mean_variance",
     ]
     raw_unit: str
     response_unit: str
@@ -45,6 +54,13 @@ class Link:
                     response = score * np.abs(score)
                 case "isolation":
                     response = -np.exp2(-score)
+                case "step":
+                    response = (score > 0).astype(np.float64)
+                case "rising":  # Each output exceeds the one before, as expectiles must.
+                    gaps = np.logaddexp(0, score[1:]) + 1e-6
+                    response = np.concatenate([score[:1], gaps]).cumsum(axis=0)
+                case "mean_variance":
+                    response = np.stack([score[0], np.exp(2 * score[1])])
         return response
 
 

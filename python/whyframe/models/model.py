@@ -41,6 +41,8 @@ class Model(ABC):
     classifier: bool = False
     #: A space in the user's column name is an underscore in `features`.
     underscores: bool = False
+    #: What an entry that a sparse matrix omits stands for; None if whyframe cannot tell.
+    absent: float | None = 0.0
 
     @abstractmethod
     def predict(self, rows: pl.DataFrame, advance: Advance | None = None) -> Floats:

@@ -10,13 +10,14 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from whyframe import _native
-from whyframe.arrays import Floats
+from whyframe.arrays import Floats, even_slices
 from whyframe.errors import WhyframeError
 from whyframe.models.coding import Coding, Levels
 from whyframe.models.model import Model
 from whyframe.progress import Advance
 
 CHECKED_ROWS = 16
+_ENCODED_CELLS = 1 << 25
 
 
 class Tree:
@@ -69,6 +70,11 @@ class Encoder(ABC):
     @abstractmethod
     def sources(self) -> Sequence[tuple[int, ...]]:
         """For each encoded column, the positions of the features that it is made from."""
+
+    @property
+    def credited(self) -> Sequence[tuple[int, ...]]:
+        """For each encoded column, those of its sources that earn its value under the covers."""
+        return self.sources
 
     @abstractmethod
     def encode(self, rows: pl.DataFrame) -> list[pl.Series]:
@@ -133,8 +139,10 @@ class TreeModel(Model):
                 "The model is damaged: it has no features, or its base score does not match its "
                 "outputs. Save or fit it again."
             )
-        columns = len(self.encoder.sources)
-        self.ensemble = _native.Ensemble(self.trees, self.inputs, columns, list(self.intercept))
+        self._columns = len(self.encoder.sources)
+        self.ensemble = _native.Ensemble(
+            self.trees, self.inputs, self._columns, list(self.intercept)
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "reference": None, "ensemble": None}
@@ -154,7 +162,16 @@ class TreeModel(Model):
         return columns
 
     def predict(self, rows: pl.DataFrame, advance: Advance | None = None) -> Floats:
-        return self.predict_encoded(self.encode(rows), advance)
+        parts = [
+            self.predict_encoded(self.encode(rows[part]), advance) for part in self.parts(rows)
+        ]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+
+    def parts(self, rows: pl.DataFrame) -> list[slice]:
+        """Runs of rows to encode at a time, so that many encoded columns stay within memory."""
+        if self._columns <= self.feature_count:
+            return [slice(None)]
+        return even_slices(rows.height, _ENCODED_CELLS // self._columns)
 
     def predict_encoded(
         self, columns: Sequence[pl.Series], advance: Advance | None = None

@@ -12,6 +12,7 @@ pub(crate) mod paths;
 mod plan;
 mod program;
 mod response;
+mod single;
 mod soft;
 mod walk;
 mod weights;

@@ -14,12 +14,10 @@
 //!
 //! Nothing branches on a row and nothing divides by a cover, so depth costs no accuracy.
 
-use std::collections::BTreeMap;
-
 use fearless_simd::{Level, dispatch, prelude::*};
 
 use super::program::{Partner, Program, Split, Step, Term, Worth};
-use super::weights::gauss_legendre;
+use super::weights::{Rule, Rules};
 use crate::simd::Real;
 use crate::{Error, Tile, Watch, report};
 
@@ -28,17 +26,9 @@ const VECTORS: usize = 8;
 /// Beyond this many vectors of scratch for each of those, steps take one vector at a time.
 const MOST_SCRATCH: usize = 1 << 18;
 
-/// A quadrature rule, padded to whole vectors.
-struct Rule<T> {
-    t: Vec<T>,
-    w: Vec<T>,
-    /// `1 / (1 - t)`
-    steep: Vec<T>,
-}
-
 pub(crate) struct Soft<T> {
     programs: Vec<Program>,
-    rules: BTreeMap<usize, Rule<T>>,
+    rules: Rules<T>,
     depth: usize,
     points: usize,
     /// Vectors of scratch for the passes down and up.
@@ -49,15 +39,7 @@ pub(crate) struct Soft<T> {
 impl<T: Real> Soft<T> {
     pub fn new(mut programs: Vec<Program>, interactions: bool) -> Self {
         programs.retain(|program| !program.steps.is_empty());
-        let mut rules = BTreeMap::new();
-        for program in &programs {
-            rules.entry(program.points).or_insert_with(|| {
-                let mut rule = gauss_legendre(program.points);
-                rule.resize(program.points.next_multiple_of(8), (0.5, 0.0));
-                let each = |f: fn(&(f64, f64)) -> f64| rule.iter().map(|p| T::of(f(p))).collect();
-                Rule { t: each(|p| p.0), w: each(|p| p.1), steep: each(|p| 1.0 / (1.0 - p.0)) }
-            });
-        }
+        let rules = Rules::new(programs.iter().map(|program| program.points));
         let most = |f: fn(&Program) -> usize| programs.iter().map(f).max().unwrap_or(0);
         let (depth, points) = (most(|p| p.depth), most(|p| p.points.next_multiple_of(8)));
         let scratch = [most(|p| p.depth * p.points), most(|p| p.registers * p.points)];
@@ -108,7 +90,7 @@ impl<T: Real> Soft<T> {
         };
         for start in (0..tile.rows()).step_by(V * lanes) {
             for program in &self.programs {
-                state.run(program, &self.rules[&program.points], tile, start);
+                state.run(program, self.rules.of(program.points), tile, start);
             }
             for (out, total) in out.iter_mut().zip(&mut state.totals) {
                 for (out, total) in out[start..].chunks_mut(lanes).zip(&*total) {
@@ -221,15 +203,12 @@ impl<T: Real, S: Simd, const V: usize> State<T, S, V> {
         let frame = &mut self.frames[depth];
         (frame.e, frame.sides) = (e, sides);
 
-        let (one, p0) = (self.splat(T::of(1.0)), self.splat(T::of(split.earlier_share)));
-        let (tau, kappa) = (self.constant(depth, TAU), self.constant(depth, KAPPA));
+        let (taus, kappas) = (self.constant(depth, TAU), self.constant(depth, KAPPA));
         let lanes = T::Lanes::<S>::LEN;
         for q in (0..points.div_ceil(lanes)).map(|vector| vector * lanes) {
-            let t = T::Lanes::<S>::from_slice(self.simd, &rule.t[q..][..lanes]);
-            let w = T::Lanes::<S>::from_slice(self.simd, &rule.w[q..][..lanes]);
-            let inverse = one / (one - t).mul_add(p0, t);
-            (t * inverse).store_slice(&mut self.constants[tau + q..][..lanes]);
-            (w * p0 * inverse * inverse).store_slice(&mut self.constants[kappa + q..][..lanes]);
+            let (tau, kappa) = rule.softened(self.simd, q, split.earlier_share);
+            tau.store_slice(&mut self.constants[taus + q..][..lanes]);
+            kappa.store_slice(&mut self.constants[kappas + q..][..lanes]);
         }
     }
 

@@ -1,5 +1,9 @@
 //! The numbers behind Shapley values: coalition weights, and rules that integrate polynomials.
 
+use fearless_simd::prelude::*;
+
+use crate::simd::Real;
+
 /// `a! b! / (a + b + 1)!`: the chance that, in a random order, a player follows `a` given others
 /// and precedes `b` given others.
 pub(crate) struct Orders {
@@ -31,8 +35,55 @@ impl Orders {
     }
 }
 
+/// A quadrature rule, padded to whole vectors with points of no weight.
+#[derive(Default)]
+pub(crate) struct Rule<T> {
+    pub t: Vec<T>,
+    w: Vec<T>,
+    /// `1 / (1 - t)`
+    pub steep: Vec<T>,
+}
+
+impl<T: Real> Rule<T> {
+    /// `tau` and `kappa` (see [`super::soft`]) for a vector of points, below a share `p0`.
+    #[inline(always)]
+    pub fn softened<S: Simd>(&self, simd: S, first: usize, p0: f64) -> (T::Lanes<S>, T::Lanes<S>) {
+        let lanes = T::Lanes::<S>::LEN;
+        let t = T::Lanes::<S>::from_slice(simd, &self.t[first..][..lanes]);
+        let w = T::Lanes::<S>::from_slice(simd, &self.w[first..][..lanes]);
+        let (one, p0) =
+            (T::Lanes::<S>::splat(simd, T::of(1.0)), T::Lanes::<S>::splat(simd, T::of(p0)));
+        let inverse = one / (one - t).mul_add(p0, t);
+        (t * inverse, w * p0 * inverse * inverse)
+    }
+}
+
+/// The rules that some trees need, by their number of points.
+pub(crate) struct Rules<T>(Vec<Rule<T>>);
+
+impl<T: Real> Rules<T> {
+    pub fn new(counts: impl Iterator<Item = usize>) -> Self {
+        let mut rules = Vec::new();
+        for count in counts {
+            rules.resize_with(rules.len().max(count + 1), Rule::<T>::default);
+            if rules[count].t.len() < count {
+                let mut rule = gauss_legendre(count);
+                rule.resize(count.next_multiple_of(8), (0.5, 0.0));
+                let each = |f: fn(&(f64, f64)) -> f64| rule.iter().map(|p| T::of(f(p))).collect();
+                rules[count] =
+                    Rule { t: each(|p| p.0), w: each(|p| p.1), steep: each(|p| 1.0 / (1.0 - p.0)) };
+            }
+        }
+        Self(rules)
+    }
+
+    pub fn of(&self, count: usize) -> &Rule<T> {
+        &self.0[count]
+    }
+}
+
 /// Gauss-Legendre points and weights on [0, 1], exact below degree `2 * count`.
-pub(crate) fn gauss_legendre(count: usize) -> Vec<(f64, f64)> {
+fn gauss_legendre(count: usize) -> Vec<(f64, f64)> {
     let n = count as f64;
     let point = |index: usize| {
         let mut x = (std::f64::consts::PI * (index as f64 + 0.75) / (n + 0.5)).cos();

@@ -15,6 +15,7 @@ use super::pairwise::{Pairwise, Remainder};
 use super::paths::Paths;
 use super::plan::{Route, TreePlan};
 use super::program::Program;
+use super::single::{self, Single, Sweep};
 use super::soft::Soft;
 use crate::error::check_shape;
 use crate::simd::Real;
@@ -31,6 +32,7 @@ const KEPT_PLANS: usize = 3;
 const MANY_ROWS: usize = 1 << 18;
 
 enum Direct<T> {
+    Single(Single<T>),
     Soft(Soft<T>),
     Pairwise(Pairwise),
 }
@@ -75,6 +77,12 @@ impl<T: Real> Kept<T> {
 
 impl<T: Real> Plan<T> {
     fn new(game: &Game, (route, rows): PlanKey) -> Self {
+        let plain = game.background.is_none() && game.pairs.is_none();
+        if plain && rows <= single::MOST_ROWS && route != Route::Tables {
+            let sweep = |tree| Sweep::new(game, tree, &Paths::new(tree, &game.players));
+            let single = Single::new(game.ensemble.trees.par_iter().map(sweep).collect());
+            return Self { passes: Vec::new(), direct: Direct::Single(single), direct_share: 1.0 };
+        }
         let plan_tree = |tree| {
             let paths = Paths::new(tree, &game.players);
             let plan = TreePlan::new(game, tree, &paths, (rows, T::LINE), route);
@@ -164,7 +172,7 @@ impl Job<'_> {
         let plan = kept.plan(game, (self.route, planned));
         let most_rows = match &plan.direct {
             _ if !plan.passes.is_empty() => TILE_ROWS,
-            Direct::Soft(_) => 256,
+            Direct::Single(_) | Direct::Soft(_) => 256,
             Direct::Pairwise(_) => slab.div_ceil(64).min(256),
         };
         for start in (0..rows).step_by(slab) {
@@ -209,6 +217,7 @@ impl Job<'_> {
     ) -> Result<(), Error> {
         let (game, watch) = (self.game, (self.watch, plan.direct_share));
         match &plan.direct {
+            Direct::Single(single) => single.add(game, tile, out, self.watch)?,
             Direct::Soft(soft) => soft.add(game.ensemble.level, tile, out, watch)?,
             Direct::Pairwise(pairwise) => pairwise.add(game, tile, self.weights, out, watch)?,
         }

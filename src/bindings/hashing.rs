@@ -1,0 +1,7 @@
+//! Hashes of labels.
+
+use pyo3::prelude::*;
+
+pub fn register(_module: &Bound<PyModule>) -> PyResult<()> {
+    Ok(())
+}
