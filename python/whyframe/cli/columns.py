@@ -33,8 +33,15 @@ class Columns(ABC):
     def choose(self, names: Sequence[str]) -> dict[str, Known]:
         """The columns to read from a table with these names. Raises if it lacks any."""
 
+    def is_positional(self) -> bool:
+        """Whether any names would do, so that a missing header could go unnoticed."""
+        return False
+
 
 class EveryColumn(Columns):
+    def is_positional(self) -> bool:
+        return True
+
     def choose(self, names: Sequence[str]) -> dict[str, Known]:
         return dict.fromkeys(names, Known("either"))
 
@@ -60,6 +67,9 @@ class ModelColumns(Columns):
         known = dict.fromkeys(self.carried, Known("carried"))
         known |= zip(features, self._features(), strict=True)
         return {name: known[name] for name in names if name in known}
+
+    def is_positional(self) -> bool:
+        return self.model.features is None
 
     def _features(self) -> list[Known]:
         model, text = self.model, self.model.text_features()

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from unicodedata import normalize
 
 import polars as pl
 
@@ -13,6 +14,7 @@ Reader = Callable[[pl.Series], pl.Series]
 #: How R, pandas, databases and spreadsheets write a missing value, in lower case.
 _MISSING = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n"]
 _TRUTH = {"true": "1", "false": "0"}
+_NUMERIC = r"^[-+]?([0-9.,]+(e[-+]?[0-9]+)?|inf(inity)?)$"
 _WHOLE = r"^(0|-?[1-9][0-9]{0,17})$"
 
 
@@ -38,13 +40,18 @@ def reader(sample: pl.Series, known: Known, decimal_comma: bool) -> Reader:
     if len(present) and present.is_in(list(_TRUTH)).all():
         return _booleans
     # Anything that was meant as a number, so that a stray spelling is reported and not a label.
-    numeric = present.str.contains(r"^[-+]?([0-9.,]+(e[-+]?[0-9]+)?|inf(inity)?)$")
+    numeric = present.str.contains(_NUMERIC)
     if known.kind == "numbers":
         # Labels throughout are left to the model, which knows what to suggest.
         is_text = len(present) and not present.str.contains("[0-9]|inf").any()
     else:
         is_text = not numeric.all() or present.str.contains("^0[0-9]+$").any()
     return _as_it_is if is_text else numbers
+
+
+def is_number(text: str) -> bool:
+    """Also if it is missing."""
+    return text.lower() in _MISSING or re.fullmatch(_NUMERIC, text.lower()) is not None
 
 
 def has_decimal_commas(lines: Sequence[str]) -> bool:
@@ -105,19 +112,25 @@ def _digits(label: str) -> str | None:
     return found[1] if found else None
 
 
+def _form(label: str) -> str:
+    """A label without the differences that nobody can see."""
+    return normalize("NFC", label.strip())
+
+
 class _Labels:
     """A label that the model knows is never touched. Any other is tidied."""
 
     def __init__(self, labels: Sequence[str]) -> None:
         self._labels = set(labels)
+        self._by_form = {_form(own): own for own in labels}
         self._by_digits = {digits: own for own in labels if (digits := _digits(own))}
 
     def __call__(self, column: pl.Series) -> pl.Series:
         changes: dict[str, str | None] = {}
         for text in set(column.drop_nulls().unique()) - self._labels:
-            trimmed = text.strip()
-            if trimmed in self._labels:
-                changes[text] = trimmed
+            trimmed = _form(text)
+            if trimmed in self._by_form:
+                changes[text] = self._by_form[trimmed]
             elif trimmed.lower() in _MISSING:
                 changes[text] = None
             elif (lookalike := self._by_digits.get(_digits(trimmed) or "")) is not None:

@@ -16,6 +16,7 @@ from whyframe.errors import WhyframeError
 
 _SAMPLE_ROWS, _HEAD_LINES, _TAIL_BYTES = 10_000, 30, 1 << 16
 _SEPARATORS = {",": "','", ";": "';'", "\t": "tab", "|": "'|'"}
+_TOTALS = ("total", "totals", "grand total", "sum")
 _NUMBER = "\0number"
 _AS_UTF8 = "It is not UTF-8 text. Save it as CSV UTF-8."
 
@@ -108,12 +109,24 @@ class CsvFile:
         with self.path.open("rb") as file:
             start = file.seek(max(file.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
             earlier, _, last = file.read().rstrip(b"\r\n ").rpartition(b"\n")
-        whole = (earlier or not start) and b'"' not in last
-        if whole and last.count(self._separator.encode()) < self._width - 1:
+        if (start and not earlier) or last.count(b'"') % 2:
+            return  # It may be only the end of a row.
+        line = last.decode(errors="replace")
+        cells = _cells(line, self._separator)
+        if len(cells) < self._width:
             raise WhyframeError(
-                f"The last line, {last[:60].decode(errors='replace')!r}, has fewer cells than the "
-                "header. Remove it if it is a footer, or copy the file again if it is cut short."
+                f"The last line, {line[:60]!r}, has fewer cells than the header. Remove it if it "
+                "is a footer, or copy the file again if it is cut short."
             )
+        label = cells[0]
+        if label.lower().rstrip(":") in _TOTALS and not self._is_level(label):
+            raise WhyframeError(f"The last line, {line[:60]!r}, holds totals. Remove it.")
+
+    def _is_level(self, label: str) -> bool:
+        """Whether the model knows a label, or more than one row begins with it."""
+        if any(label in known.labels for known in self.known.values()):
+            return True
+        return len(self._checked(self.raw.filter(pl.nth(0) == label).head(2))) > 1
 
     def _filled(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Without empty rows. In a file of one column, though, such a row is a missing value."""
@@ -178,10 +191,19 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def _choose(wanted: Columns, names: Sequence[str]) -> dict[str, Known]:
+    if len(names) == 1 and any(sign in names[0] for sign in ";\t"):
+        raise WhyframeError("The header has a single column. Check --separator.")
     known = wanted.choose(names)
+    if wanted.is_positional() and all(map(csv_cells.is_number, known)) and not _counts(names):
+        raise WhyframeError("The first line holds numbers, not names. Add a header above it.")
     if repeated := [name for name in known if names.count(name) > 1]:
         raise WhyframeError(f"The header has {repeated[0]!r} twice. Rename one of the columns.")
     return known
+
+
+def _counts(names: Sequence[str]) -> bool:
+    """Whether these are the names that pandas gives to columns without any."""
+    return list(names) == [str(at) for at in range(len(names))]
 
 
 def _diagnosis(
