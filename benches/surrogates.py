@@ -1,5 +1,6 @@
 """LIME beside the `lime` package: time a row, and error against a very large sample."""
 
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -18,37 +19,36 @@ REFERENCE_SAMPLES = 300_000
 
 
 class Case:
-    """A model, with its table as the `lime` package needs it: numbers, and nothing missing."""
+    """A model and its table. The `lime` package needs codes for text, and nothing missing."""
 
     def __init__(self, model: Any, features: pl.DataFrame, target: pl.Series) -> None:
-        self.levels = [at for at, dtype in enumerate(features.dtypes) if dtype == pl.String]
-        features = features.with_columns(
-            pl.col(pl.String).fill_null("?").rank("dense").cast(pl.Int64) - 1
-        ).select(pl.all().fill_null(strategy="mean"))
-        self.rows, self.background = features.head(ROWS), features.slice(ROWS)
-        self.classifier = isinstance(model, LGBMClassifier)
-        self.model = model.fit(
-            self.background.to_numpy(),
+        features = features.fill_null("?").fill_null(strategy="mean")
+        labels = {own.name: own.unique().sort() for own in features if own.dtype == pl.String}
+        levels = [features.columns.index(name) for name in labels]
+        codes = features.with_columns(pl.col(pl.String).rank("dense") - 1).to_numpy().astype(float)
+        self.rows, self.codes, self.seeds = features.head(ROWS), codes[:ROWS], count()
+        model.fit(
+            codes[ROWS:],
             target.slice(ROWS).to_numpy(),
             feature_name=features.columns,
-            categorical_feature=self.levels,
+            categorical_feature=levels,
+        )
+        self.predict = model.booster_.predict
+        self.explainer = wf.Explainer(
+            model, features.slice(ROWS), scale="response", categories=labels
         )
         self.peer = LimeTabularExplainer(
-            self.background.to_numpy().astype(float),
-            mode="classification" if self.classifier else "regression",
-            categorical_features=self.levels,
-            random_state=0,
+            codes[ROWS:], mode="regression", categorical_features=levels, random_state=0
         )
 
-    def ours(self, count: int = ROWS, **options: Any) -> pl.DataFrame:
-        # A new Explainer, so that drawing and scoring the sample are timed too.
-        explainer = wf.Explainer(self.model, self.background, scale="response")
-        return explainer.lime(self.rows.head(count), progress=False, **options)
+    def ours(self, rows: int = ROWS, **options: Any) -> pl.DataFrame:
+        # A new seed for each call, so that drawing and scoring the sample are timed too.
+        seed = next(self.seeds)
+        return self.explainer.lime(self.rows.head(rows), seed=seed, progress=False, **options)
 
-    def theirs(self, count: int = PEER_ROWS, **options: Any) -> list[dict[int, float]]:
-        predict = self.model.predict_proba if self.classifier else self.model.predict
-        rows = self.rows.head(count).to_numpy().astype(float)
-        return [dict(self.peer.explain_instance(x, predict, **options).local_exp[1]) for x in rows]
+    def theirs(self, rows: int = PEER_ROWS, **options: Any) -> list[dict[int, float]]:
+        found = (self.peer.explain_instance(x, self.predict, **options) for x in self.codes[:rows])
+        return [dict(explanation.local_exp[1]) for explanation in found]
 
 
 def errors(case: Case) -> None:
@@ -58,8 +58,8 @@ def errors(case: Case) -> None:
         found = case.theirs(JUDGED_ROWS, num_features=len(names), **options)
         return np.array([[weights[at] for at in range(len(names))] for weights in found])
 
-    def ours(seed: int) -> np.ndarray:
-        why = case.ours(JUDGED_ROWS, n_features=len(names), seed=seed)
+    def ours() -> np.ndarray:
+        why = case.ours(JUDGED_ROWS, n_features=len(names))
         return why.pivot("feature", index="row", values="contribution")[names].to_numpy()
 
     def error(runs: list[np.ndarray]) -> float:
@@ -67,7 +67,7 @@ def errors(case: Case) -> None:
         return float(np.mean(gaps / np.linalg.norm(reference, axis=1)))
 
     reference = theirs(num_samples=REFERENCE_SAMPLES)
-    mine, peer = error([ours(seed) for seed in range(5)]), error([theirs() for _ in range(5)])
+    mine, peer = error([ours() for _ in range(5)]), error([theirs() for _ in range(5)])
     title = f"Error of all weights against `lime` with {REFERENCE_SAMPLES:,} samples"
     table(title, "Job", "whyframe", "lime", "Ratio", "Target")
     goal = "0.5 at most" + (", missed" if mine > peer / 2 else "")

@@ -37,10 +37,13 @@ impl Bits {
     /// How many gaps each point has.
     pub fn counts(&self) -> Vec<u32> {
         let mut counts = vec![0; self.points()];
-        for plane in &self.planes {
-            for (count, pattern) in counts.iter_mut().zip(plane) {
-                *count += pattern.count_ones();
+        for planes in self.planes.chunks(usize::from(u8::MAX) / BITS) {
+            // Bytes are counted many at a time, for as long as they cannot overflow.
+            let mut bytes = vec![0_u8; self.points()];
+            for plane in planes {
+                bytes.iter_mut().zip(plane).for_each(|(sum, own)| *sum += own.count_ones() as u8);
             }
+            counts.iter_mut().zip(bytes).for_each(|(count, byte)| *count += u32::from(byte));
         }
         counts
     }
@@ -78,6 +81,21 @@ fn histogram(plane: &[u8], weights: &[f64]) -> [f64; PATTERNS] {
     std::array::from_fn(|pattern| tables.iter().map(|table| table[pattern]).sum())
 }
 
+fn add_pairs(first: &[u8], second: &[u8], weights: &[f64], table: &mut [f64]) {
+    const CHUNK: usize = 256;
+    let (table, mut cells) = (&mut table[..PATTERNS * PATTERNS], [0_u16; CHUNK]);
+    let chunks = first.chunks(CHUNK).zip(second.chunks(CHUNK)).zip(weights.chunks(CHUNK));
+    for ((first, second), weights) in chunks {
+        // Apart from the additions, this loop runs on vectors.
+        for ((cell, &first), &second) in cells.iter_mut().zip(first).zip(second) {
+            *cell = u16::from(first) << BITS | u16::from(second);
+        }
+        for (&cell, weight) in cells.iter().zip(weights) {
+            table[usize::from(cell) % (PATTERNS * PATTERNS)] += weight;
+        }
+    }
+}
+
 /// For each bit, the sum of the lines whose index has it. The sum of all is left in the first.
 fn fold<const N: usize>(lines: &mut [[f64; N]; PATTERNS]) -> [[f64; N]; BITS] {
     let mut sums = [[0.0; N]; BITS];
@@ -110,9 +128,7 @@ impl Design for Bits {
             let mut own = None;
             for (a, first) in only.planes[..b].iter().enumerate() {
                 let mut table = [[0.0; PATTERNS]; PATTERNS];
-                for ((&first, &second), weight) in first.iter().zip(second).zip(weights) {
-                    table[index(first)][index(second)] += weight;
-                }
+                add_pairs(first, second, weights, table.as_flattened_mut());
                 set_block(&mut products, a, b, fold(&mut table));
                 own = Some(table[0]);
             }

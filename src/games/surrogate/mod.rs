@@ -7,6 +7,7 @@
 mod bits;
 mod dense;
 mod matrix;
+mod merge;
 mod neighbourhood;
 mod ridge;
 mod select;

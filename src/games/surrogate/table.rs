@@ -2,13 +2,11 @@
 
 use std::ops::Range;
 
-use super::bits::{BITS, Bits};
+use super::bits::Bits;
 use super::dense::Dense;
+use super::merge::{self, Line};
 use super::neighbourhood::{Neighbourhood, Scores};
 use super::{Error, Fit, Grid, Recipe, Watch, each_row, ensure};
-
-/// Up to this many regressors, samples that match the row in the same ones become one point.
-const MOST_MERGED: usize = 16;
 
 /// Rows or samples. Every grid has an entry for each of them on every line.
 #[derive(Clone, Copy)]
@@ -103,17 +101,16 @@ impl<'a> Around<'a> {
         self.shared.len() + self.own.len()
     }
 
-    /// The row's entry on a line, and the entries of its shared and its own samples.
-    fn line<T: Copy>(&self, grid: fn(&Table<'a>) -> Grid<'a, T>, at: usize) -> (T, [&'a [T]; 2]) {
-        let own = &grid(&self.extra).line(at)[self.own.clone()];
-        (grid(&self.rows).line(at)[self.row], [grid(&self.shared).line(at), own])
+    fn lines<T: Copy>(&self, grid: fn(&Table<'a>) -> Grid<'a, T>) -> Vec<Line<'a, T>> {
+        let (rows, shared, extra) = (grid(&self.rows), grid(&self.shared), grid(&self.extra));
+        let runs = |at: usize| [shared.line(at), &extra.line(at)[self.own.clone()]];
+        (0..rows.lines).map(|at| (rows.line(at)[self.row], runs(at))).collect()
     }
 
     fn bits(&self) -> Bits {
         let mut bits = Bits::zeros(self.rows.codes.lines, self.len());
-        for regressor in 0..bits.regressors {
-            let (own, parts) = self.line(|table| table.codes, regressor);
-            for (start, codes) in [0, self.shared.len()].into_iter().zip(parts) {
+        for (regressor, (own, runs)) in self.lines(|table| table.codes).into_iter().enumerate() {
+            for (start, codes) in [0, self.shared.len()].into_iter().zip(runs) {
                 bits.set(regressor, start, codes.iter().map(|&code| code != own));
             }
         }
@@ -121,12 +118,10 @@ impl<'a> Around<'a> {
     }
 
     fn dense(&self) -> Dense {
-        let codes = (0..self.rows.codes.lines).map(|regressor| {
-            let (own, [shared, extra]) = self.line(|table| table.codes, regressor);
+        let codes = self.lines(|table| table.codes).into_iter().map(|(own, [shared, extra])| {
             shared.iter().chain(extra).map(|&code| f64::from(code != own)).collect()
         });
-        let values = (0..self.rows.values.lines).map(|regressor| {
-            let (own, [shared, extra]) = self.line(|table| table.values, regressor);
+        let values = self.lines(|table| table.values).into_iter().map(|(own, [shared, extra])| {
             shared.iter().chain(extra).map(|value| own - value).collect()
         });
         Dense(codes.chain(values).collect())
@@ -134,9 +129,8 @@ impl<'a> Around<'a> {
 
     fn gower_squares(&self) -> Vec<f64> {
         let (mut sums, columns) = (vec![0.0_f32; self.len()], self.rows.places.lines);
-        for column in 0..columns {
-            let (own, parts) = self.line(|table| table.places, column);
-            for (start, places) in [0, self.shared.len()].into_iter().zip(parts) {
+        for (own, runs) in self.lines(|table| table.places) {
+            for (start, places) in [0, self.shared.len()].into_iter().zip(runs) {
                 for (sum, place) in sums[start..].iter_mut().zip(places) {
                     *sum += (place - own).abs().min(1.0);
                 }
@@ -146,53 +140,8 @@ impl<'a> Around<'a> {
     }
 
     fn outputs(&self) -> impl Iterator<Item = Scores> {
-        (0..self.rows.scores.lines).map(|output| {
-            let (own, parts) = self.line(|table| table.scores, output);
-            Scores::of(parts.concat(), own)
-        })
-    }
-
-    /// The distinct patterns among the samples, how many samples have each, and their scores.
-    fn merged(&self) -> (Bits, Vec<f64>, Vec<Scores>) {
-        let bits = self.bits();
-        let mut patterns = vec![0_u16; self.len()];
-        for (index, plane) in bits.planes.iter().enumerate() {
-            for (pattern, &own) in patterns.iter_mut().zip(plane) {
-                *pattern |= u16::from(own) << (index * BITS);
-            }
-        }
-        let mut counts = vec![0_u32; 1 << bits.regressors];
-        patterns.iter().for_each(|&pattern| counts[usize::from(pattern)] += 1);
-        let (mut found, mut kept) = (vec![0_u16; counts.len() + 1], 0);
-        for (pattern, &count) in counts.iter().enumerate() {
-            // A branch here would be mispredicted half the time.
-            found[kept] = pattern as u16;
-            kept += usize::from(count > 0);
-        }
-        found.truncate(kept);
-        let sizes: Vec<f64> = found.iter().map(|&at| f64::from(counts[usize::from(at)])).collect();
-
-        let scores = |output: usize| {
-            let (offset, parts) = self.line(|table| table.scores, output);
-            let mut sums = vec![[0.0; 2]; counts.len()];
-            for (start, scores) in [0, self.shared.len()].into_iter().zip(parts) {
-                for (&pattern, score) in patterns[start..].iter().zip(scores) {
-                    let (sums, score) = (&mut sums[usize::from(pattern)], score - offset);
-                    *sums = [sums[0] + score, sums[1] + score * score];
-                }
-            }
-            let moments = found.iter().zip(&sizes).map(|(&pattern, size)| {
-                let [mean, square] = sums[usize::from(pattern)].map(|sum| sum / size);
-                (mean, (square - mean * mean).max(0.0))
-            });
-            let (values, variances) = moments.unzip();
-            Scores { offset, values, variances }
-        };
-        let scores = (0..self.rows.scores.lines).map(scores).collect();
-        let plane = |index: usize| {
-            found.iter().map(|pattern| (pattern >> (index * BITS)) as u8 % (1 << BITS)).collect()
-        };
-        (Bits { planes: (0..bits.planes.len()).map(plane).collect(), ..bits }, sizes, scores)
+        let lines = self.lines(|table| table.scores);
+        lines.into_iter().map(|(own, runs)| Scores::of(runs.concat(), own))
     }
 
     fn fit(&self, kernel: Kernel, recipe: &Recipe, levers: &[f64]) -> Vec<Fit> {
@@ -208,8 +157,9 @@ impl<'a> Around<'a> {
             });
             let near = Neighbourhood::new(dense, kernel.weights(squares), &[]);
             near.fit(self.outputs(), recipe, levers)
-        } else if gower.is_none() && levers.len() <= MOST_MERGED {
-            let (bits, counts, scores) = self.merged();
+        } else if gower.is_none() && levers.len() <= merge::MOST_REGRESSORS {
+            let (bits, counts, scores) =
+                merge::merge(&self.lines(|table| table.codes), &self.lines(|table| table.scores));
             let weights = kernel.bit_weights(&bits);
             Neighbourhood::new(bits, weights, &counts).fit(scores.into_iter(), recipe, levers)
         } else {
