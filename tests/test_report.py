@@ -132,8 +132,11 @@ def test_names_show_as_typed_in_the_page_and_its_tooltips(page, tmp_path):
     open_report(page, wf.report(awkward(), tmp_path / "report.html", title=AWKWARD[0]))
     assert page.title() == page.inner_text("h1") == AWKWARD[0]
     assert set(AWKWARD) <= set(page.locator(".chart text").all_text_contents())
-    page.locator(".chart .mark-rect path").first.hover()
-    assert AWKWARD[0] in page.inner_text("#vg-tooltip-element")
+    tips = ""
+    for bar in page.locator(".chart").first.locator(".mark-rect path").all():
+        bar.hover()
+        tips += page.inner_text("#vg-tooltip-element")
+    assert [name for name in AWKWARD if name not in tips] == []
     assert page.locator("b").count() == 0
 
 

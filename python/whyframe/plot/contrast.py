@@ -8,7 +8,7 @@ import polars as pl
 from whyframe.errors import WhyframeError
 from whyframe.frames.schema import OTHER
 from whyframe.plot import style
-from whyframe.plot.figure import Figure, arrange, facet, panel
+from whyframe.plot.figure import BY_PLACE, Figure, arrange, facet, panel
 from whyframe.plot.labels import (
     amounts,
     contribution_title,
@@ -58,7 +58,7 @@ def _draw(view: pl.DataFrame) -> Figure:
     colors = alt.Scale(domain=names, range=list(style.LEVELS[: len(names)]))
     tips = ["row:N", "feature:N", "value:N", *map(style.amount_tip, ["contribution", "difference"])]
 
-    own = alt.Chart(bars).encode(y=y.axis(style.name_axis()), yOffset="place:O")
+    own = alt.Chart(bars).encode(y=y.axis(style.name_axis()), yOffset=BY_PLACE)
     key = style.legend(quantity(first["scale"], first["output"]), orient="top", columns=4)
     title = contribution_title(first["scale"], first["output"])
     side_by_side = panel(
@@ -80,7 +80,7 @@ def _draw(view: pl.DataFrame) -> Figure:
     )
     apart = alt.Chart(others).encode(y=y.axis(None))
     if len(names) > 2:
-        apart = apart.encode(yOffset="place:O")
+        apart = apart.encode(yOffset=BY_PLACE)
     totals = amounts(rows["prediction"][1:] - first["prediction"], signed=True)
     axis = style.number_axis(
         [f"difference from row {first['row']}", f"(in all {', '.join(totals)})"], tickCount=4

@@ -14,6 +14,7 @@ from whyframe.plot.labels import MINUS, MISSING, TIMES, quantity, text_width
 from whyframe.plot.places import RARE, NumberLine, Slots, as_text, lay_out, spread_out
 from whyframe.views.effects import follow
 from whyframe.views.lines import By, Lines, Why, read, survey
+from whyframe.views.spread import common_levels
 from whyframe.views.swarm import shade_range
 
 #: With more rows than this in a panel, nearby rows share a dot.
@@ -83,9 +84,7 @@ def _coloring(name: str, view: pl.DataFrame) -> _Coloring:
     values, levels = colored["color_value"], colored["color_level"]
     if not levels.count() and values.drop_nulls().drop_nans().n_unique() > _FEW_COLORS:
         return _Coloring(name, [], shade_range(values))
-    counts = as_text(values, levels).drop_nulls().value_counts()
-    common = counts.sort("count", "color_level", descending=[True, False])["color_level"]
-    return _Coloring(name, common[: len(style.LEVELS)].to_list() or [MISSING], (0, 0))
+    return _Coloring(name, common_levels(as_text(values, levels)).to_list() or [MISSING], (0, 0))
 
 
 def _draw(
@@ -222,6 +221,8 @@ def _dots(
         used = dots["group"].unique().sort()
         scale = alt.Scale(domain=[names[at] for at in used], range=[colors[at] for at in used])
         named = dots.drop("shade").with_columns(color=pl.Series(names).gather(dots["group"]))
+        # Grey goes underneath.
+        named = named.sort(pl.col("color") != RARE, maintain_order=True)
         color = alt.Color("color:N", scale=scale, legend=style.legend(coloring.name))
         return [circles(named, color, alt.Tooltip("color:N", title="colour"))]
 

@@ -21,6 +21,9 @@ Figure: TypeAlias = alt.LayerChart | alt.ConcatChart
 MOST_PANELS = 120
 #: Altair refuses a layer with more lines.
 MOST_LINES = 5_000
+#: Stacks a group's bars by their number `place`. Without a sort of its own, Vega-Lite would write
+#: the colours' names into an expression.
+BY_PLACE = alt.YOffset("place:O", sort="ascending")
 
 
 class ScriptSafeEncoder(json.JSONEncoder):

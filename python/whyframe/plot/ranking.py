@@ -4,7 +4,7 @@ import altair as alt
 import polars as pl
 
 from whyframe.plot import style
-from whyframe.plot.figure import Figure, facet, in_layers, panel
+from whyframe.plot.figure import BY_PLACE, Figure, facet, in_layers, panel
 from whyframe.plot.labels import amounts, cohort_text, contribution_title, term_name
 from whyframe.views.lines import By, Lines, Why, read
 from whyframe.views.ranking import check_top, rank
@@ -70,7 +70,8 @@ def _bars(
         ),
     )
     if cohorts:
-        chart = chart.encode(yOffset=alt.YOffset("cohort:N", scale=alt.Scale(domain=cohorts)))
+        places = pl.col("cohort").replace_strict({name: at for at, name in enumerate(cohorts)})
+        shown, chart = shown.with_columns(place=places), chart.encode(yOffset=BY_PLACE)
     bars = chart.mark_bar(color=style.PLAIN, cornerRadiusEnd=2).encode(tooltip=list(_TIPS))
     if cohorts:
         colors = alt.Scale(domain=cohorts, range=list(style.LEVELS))

@@ -98,4 +98,8 @@ def draw_steps(steps: pl.DataFrame, *, base: float, prediction: float, title: st
     if sampled:
         whiskers = bars.mark_rule(color=style.INK, strokeWidth=1.5, aria=False)
         layers.append(whiskers.encode(x="low:Q", x2="high:Q"))
+    else:
+        wide = bars.properties(data=steps.filter(pl.col("contribution").abs() > 0.04 * room))
+        inset = alt.expr("datum.contribution >= 0 ? -8 : 8")
+        layers.append(style.arrow_marks(wide, height=9, xOffset=inset))
     return panel(*layers, width=style.WIDTH, height=style.STEP * (steps.height + 2))

@@ -138,6 +138,21 @@ def missing_marks(chart: alt.Chart, **options: Any) -> alt.Chart:
     return marked
 
 
+def arrow_marks(chart: alt.Chart, height: float, **options: Any) -> alt.Chart:
+    """White arrowheads, to go on bars, that point the way of each `contribution`."""
+    marked: alt.Chart = chart.mark_point(
+        angle=alt.expr("datum.contribution >= 0 ? 0 : 180"),
+        aria=False,
+        color="white",
+        opacity=1,
+        shape="M-1,-2L1,0L-1,2",
+        size=height**2 / 4,
+        strokeWidth=1.5,
+        **options,
+    )
+    return marked
+
+
 def amount_tip(field: str = "contribution") -> alt.Tooltip:
     return alt.Tooltip(f"{field}:Q", title=field.replace("_", " "), format=",.5~r")
 

@@ -13,7 +13,6 @@ _WIDTH = 720
 # Pixels from the top of the panel.
 _BAR_TOP, _BAR_BOTTOM = 44, 74
 _TIER = 18
-_ARROW = "M-1,-2L1,0L-1,2"
 
 
 def force(why: Why, row: object, *, top: int | None = 10) -> Figure:
@@ -38,7 +37,6 @@ def _draw(view: pl.DataFrame) -> Figure:
     color = style.sign_color()
     chart = alt.Chart(pushes).encode(color=color)
     tier = alt.Y("tier:Q", scale=None)
-    upward = alt.datum.contribution >= 0
     # An arrow between two steps would spill over one that is thinner than it.
     size = pl.col("contribution").abs()
     has_room = size.shift().over(pl.col("contribution") >= 0) > 0.012 * room
@@ -50,15 +48,8 @@ def _draw(view: pl.DataFrame) -> Figure:
             y2=alt.value(_BAR_BOTTOM),
             tooltip=["label:N", style.amount_tip()],
         ),
-        alt.Chart(pushes.filter(has_room))
-        .mark_point(shape=_ARROW, size=(_BAR_BOTTOM - _BAR_TOP) ** 2 / 4, filled=False)
-        .encode(
-            x="near:Q",
-            y=alt.value((_BAR_TOP + _BAR_BOTTOM) / 2),
-            angle=alt.when(upward).then(alt.value(0)).otherwise(alt.value(180)),
-            color=alt.value("white"),
-            opacity=alt.value(1),
-            strokeWidth=alt.value(1.5),
+        style.arrow_marks(alt.Chart(pushes.filter(has_room)), _BAR_BOTTOM - _BAR_TOP).encode(
+            x="near:Q", y=alt.value((_BAR_TOP + _BAR_BOTTOM) / 2)
         ),
         chart.mark_rule(opacity=0.45, aria=False).encode(
             x="middle:Q", y=tier, y2=alt.value(_BAR_BOTTOM)

@@ -2,9 +2,9 @@
 
 import os
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from whyframe.errors import WhyframeError, import_extra
+from whyframe.files import replacing
 from whyframe.views.lines import Why
 
 
@@ -30,19 +30,6 @@ def report(
 
     if not isinstance(path, str | os.PathLike):
         raise WhyframeError(f"path= must name a file, such as 'report.html', not {path!r}.")
-    target = Path(path).expanduser().resolve()
-    if not target.parent.is_dir() or (target.exists() and not target.is_file()):
-        raise WhyframeError(f"Can't write {str(path)!r}. Name a file in a folder that exists.")
-    page = render(gather(why), title)
-    try:
-        with TemporaryDirectory(dir=target.parent) as folder:
-            draft = Path(folder, "report.html")
-            draft.write_text(page, encoding="utf-8")
-            if target.exists():
-                draft.chmod(target.stat().st_mode)
-            draft.replace(target)
-    except OSError as error:
-        raise WhyframeError(
-            f"Can't write {str(path)!r}: {error.strerror}. Choose another path."
-        ) from error
-    return target
+    with replacing(path) as draft:
+        draft.write_text(render(gather(why), title), encoding="utf-8")
+    return Path(path).expanduser().resolve()

@@ -2,7 +2,8 @@
 
 Rows fall into bins of nearly equal value. In each bin the contribution is regressed on a candidate,
 and the candidate's score is the mean R² over the bins, weighted by their rows. Levels count as
-factors, as does being missing. R² is adjusted, or a feature with many levels would always win.
+factors, as does being missing. Rare levels count as one, since a plot gives them one colour. R² is
+adjusted, or a feature with more levels would have an edge.
 """
 
 import math
@@ -18,6 +19,8 @@ Codes: TypeAlias = NDArray[np.int64]
 
 #: Differences below this share of a number's size are taken for rounding.
 _ROUNDING = 1e-6
+#: How many of a feature's commonest levels a plot tells apart.
+COLORED_LEVELS = 8
 
 
 class Spread:
@@ -49,7 +52,7 @@ class Spread:
 
     def score(self, values: pl.DataFrame) -> float:
         if values["level"].count():
-            explained, terms = self._by_level(_codes(values["level"]))
+            explained, terms = self._by_level(_pooled(values["level"]))
         else:
             explained, terms = self._by_line(values["value"].to_numpy())
         freedom = self.rows - 1 - terms
@@ -101,6 +104,17 @@ def _value_bins(values: Floats) -> Codes:
     if edges.size > max(count, 7):
         edges = np.unique(known[np.arange(count) * known.size // count])
     return np.searchsorted(np.append(edges, np.nan), values, side="right")
+
+
+def common_levels(levels: pl.Series) -> pl.Series:
+    """The levels that get a colour each, commonest first."""
+    counts = levels.drop_nulls().alias("level").value_counts()
+    return counts.sort("count", "level", descending=[True, False])["level"][:COLORED_LEVELS]
+
+
+def _pooled(levels: pl.Series) -> Codes:
+    common = levels.is_in(common_levels(levels).implode()).fill_null(True).to_numpy()
+    return _renumber((_codes(levels) + 1) * common)
 
 
 def _codes(column: pl.Series) -> Codes:
