@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 import whyframe as wf
 from catboost import CatBoostRegressor
-from lightgbm import LGBMRegressor
+from lightgbm import LGBMClassifier, LGBMRegressor
 from scikit_oracles import against_background, cover_game, first_row
 from scipy import sparse
 from sklearn import preprocessing as pre
@@ -18,12 +18,13 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.compose import make_column_transformer as by_column
 from sklearn.decomposition import PCA, TruncatedSVD
-from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
+from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor, VotingRegressor
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer, TfidfVectorizer
 from sklearn.feature_selection import RFE, SelectKBest, VarianceThreshold, f_regression
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import KNNImputer, MissingIndicator, SimpleImputer
 from sklearn.model_selection import GridSearchCV
+from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import make_pipeline as chain
 from sklearn.pipeline import make_union as union
 from xgboost import XGBRegressor
@@ -253,6 +254,38 @@ def test_wrappers_inside_and_around_a_pipeline():
     assert_exact(GridSearchCV(chain(frozen, inner), {}, cv=2).fit(TABLE, TARGET))
 
 
+def test_a_model_for_each_target():
+    targets = np.column_stack([TARGET, TABLE["age"] * TARGET])
+    member = chain(on_city(one_hot()), LIGHTGBM)
+    for model in (MultiOutputRegressor(member), chain(on_numbers(), MultiOutputRegressor(FOREST))):
+        model = clone(model).fit(TABLE, targets)
+        oracles.assert_sums(wf.Explainer(model).shap(FRAME))
+        why = wf.Explainer(model, FRAME.tail(4)).shap(FRAME.head(1), method="tree")
+        expected = against_background(model.predict, TABLE.head(1), TABLE.tail(4))
+        np.testing.assert_allclose(first_row(why, FRAME.columns, "01"), expected, atol=1e-9)
+
+    tags = MultiOutputClassifier(LGBMClassifier(**LIGHTGBM.get_params()))
+    tags.fit(TABLE[NUMERIC], targets > 1)
+    found = wf.Explainer(tags).predict(FRAME, scale="response")
+    np.testing.assert_allclose(found["1"], tags.predict_proba(TABLE[NUMERIC])[1][:, 1])
+
+
+@pytest.mark.parametrize("member", [LIGHTGBM, clone(XGBOOST).set_params(enable_categorical=True)])
+def test_a_booster_inside_a_black_box_gets_its_categories(member):
+    table = TABLE[["city", "income"]].assign(shop=TABLE["age"] // 20 * 10)
+    table = table.astype({"city": "category", "shop": "category"})
+    model = VotingRegressor([("only", member)]).fit(table, TARGET)
+    found = wf.Explainer(model, table.head(3)).predict(table.tail(9))
+    np.testing.assert_allclose(found[:, 0], model.predict(table.tail(9)))
+
+
+def test_a_step_written_for_polars_gets_polars():
+    step = pre.FunctionTransformer(lambda frame: frame.select(pl.all().log()))
+    model = chain(by_column((one_hot(), ["city"]), (step, ["income"])), clone(FOREST))
+    model.fit(FRAME, TARGET)
+    np.testing.assert_allclose(wf.Explainer(model).predict(FRAME)[:, 0], model.predict(FRAME))
+
+
 def test_rows_in_several_blocks_keep_their_order():
     model = chain(SimpleImputer(), pre.StandardScaler(), clone(FOREST))
     model.fit(TABLE[NUMERIC], TARGET)
@@ -304,6 +337,7 @@ from importlib.machinery import PathFinder
 find = PathFinder.find_spec
 PathFinder.find_spec = lambda name, *rest: None if name == "pandas" else find(name, *rest)
 import polars as pl, whyframe as wf
+from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeRegressor

@@ -53,6 +53,7 @@ class FittedForm:
     """How to hand rows to an estimator. It pickles, and holds no reference to the estimator."""
 
     #: Estimators don't record which library's frame they saw, so these are tried in order.
+    #: The first that works is kept.
     kinds: tuple[Kind, ...]
     #: The estimator's own column names, which replace those of the rows.
     names: tuple[str, ...] | None = None
@@ -66,6 +67,8 @@ class FittedForm:
     objects: bool = False
     #: A booster inside wants text as pandas categories.
     categories: bool = False
+    #: Columns that it saw as pandas categories, which may well hold numbers.
+    categorical: set[str] = field(default_factory=set)
 
     @staticmethod
     def of(estimator: Any) -> "FittedForm":
@@ -102,7 +105,7 @@ class FittedForm:
             except Exception as error:  # The user's own steps can raise anything.
                 errors.append(error)
             else:
-                self.kinds = (kind, *(other for other in self.kinds if other != kind))
+                self.kinds = (kind,)
                 return result
         raise errors[0]
 
@@ -126,6 +129,7 @@ class FittedForm:
         if unusual or (
             column.dtype.is_integer()
             and column.name not in self.labels
+            and column.name not in self.categorical
             and (column.has_nulls() or self.floats & {column.name, None})
         ):
             return column.cast(pl.Float64)
@@ -138,6 +142,8 @@ class FittedForm:
     def _pandas(self, column: pl.Series) -> Any:
         import pandas as pd
 
+        if column.name in self.categorical and column.dtype.is_numeric():
+            return pd.Categorical(column.to_list())
         if not self._needs_objects(column):
             return column.to_numpy() if column.dtype.is_numeric() else column.to_pandas()
         if is_text(column) and self.categories and not self.nones & {column.name, None}:
@@ -174,9 +180,23 @@ class FittedForm:
             self.nones.update(columns or [None])
         if state.get("_fit_dtype") == np.float64:
             self.floats.update(columns or [None])
-        booster = state.get("_Booster")
-        types = getattr(booster, "feature_types", None) or ()
-        self.categories |= bool(getattr(booster, "pandas_categorical", None)) or "c" in types
+        if (positions := _category_positions(state.get("_Booster"))) is not None:
+            self.categories = True
+            if columns is not None and columns == fitted_names(part):
+                self.categorical.update(columns[at] for at in positions)
+
+
+def _category_positions(booster: Any) -> list[int] | None:
+    """The columns that a booster is known to have seen as pandas categories, if it saw any."""
+    if lists := getattr(booster, "pandas_categorical", None):  # LightGBM
+        declared = list(booster.params.get("categorical_column", ()))
+        return declared if len(declared) == len(lists) else []
+    types = getattr(booster, "feature_types", None) or ()
+    if "c" not in types:
+        return None
+    # XGBoost records no labels if it was fitted on codes, or before 3.1.
+    recorded = hasattr(booster, "get_categories") and not booster.get_categories().empty()
+    return [at for at, own in enumerate(types) if own == "c" and recorded]
 
 
 def object_text(label: object) -> str:

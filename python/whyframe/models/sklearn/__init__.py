@@ -2,9 +2,11 @@
 
 from typing import Any
 
+from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
+
 from whyframe.models import boosters, read_model
 from whyframe.models.model import Hints, Model
-from whyframe.models.sklearn import ensembles, pipeline
+from whyframe.models.sklearn import ensembles, pipeline, targets
 from whyframe.models.sklearn.columns import accept_labels
 from whyframe.models.sklearn.steps import Unreadable, check_fitted, split_pipeline, unwrap
 from whyframe.models.trees import TreeModel
@@ -17,16 +19,19 @@ def read(source: Any, hints: Hints) -> Model:
     if not steps and _is_booster(final):
         return read_model(final, hints)
     try:
-        model = _read_trees(final)
-        if steps:
-            model = pipeline.read(source, steps, model)
+        model = _read_trees(source)
     except Unreadable as reason:
         return boosters.as_black_box(source, hints, str(reason))
     accept_labels(model, hints)
     return model
 
 
-def _read_trees(final: Any) -> TreeModel:
+def _read_trees(estimator: Any) -> TreeModel:
+    steps, final = split_pipeline(estimator)
+    if steps:
+        return pipeline.read(unwrap(estimator), steps, _read_trees(final))
+    if type(final) in (MultiOutputClassifier, MultiOutputRegressor):
+        return targets.join([_read_trees(member) for member in final.estimators_])
     if not _is_booster(final):
         return ensembles.read(final)
     model = read_model(final, Hints())

@@ -118,6 +118,10 @@ class _Labelled(Encoder):
     def sources(self) -> Sequence[tuple[int, ...]]:
         return self.inner.sources
 
+    @property
+    def credited(self) -> Sequence[tuple[int, ...]]:
+        return self.inner.credited
+
     def coded(self, rows: pl.DataFrame) -> pl.DataFrame:
         columns = rows.get_columns()
         for at, levels in self.levels.items():

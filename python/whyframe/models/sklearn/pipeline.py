@@ -28,6 +28,10 @@ class PipelineEncoder(Encoder):
     def sources(self) -> Sequence[tuple[int, ...]]:
         return self._traced(self.last.sources)
 
+    @property
+    def credited(self) -> Sequence[tuple[int, ...]]:
+        return self._traced(self.last.credited)
+
     def _traced(self, sources: Sequence[tuple[int, ...]]) -> list[tuple[int, ...]]:
         raw = self.preprocessing.sources
         return [tuple(sorted({feature for at in own for feature in raw[at]})) for own in sources]

@@ -112,7 +112,11 @@ class Preprocessing(Encoder):
 
     def _columns(self, rows: pl.DataFrame) -> list[pl.Series]:
         pairs = zip(rows.get_columns(), self.form.names or rows.columns, strict=True)
-        return [column if column.name == name else column.alias(name) for column, name in pairs]
+        columns = [column if column.name == name else column.alias(name) for column, name in pairs]
+        if len(self.form.kinds) > 1 and len(self.branches) > 1:
+            # Only all the steps together show which kind of table they take.
+            next(self._blocks(self.whole, pl.DataFrame(columns).head(8)), None)
+        return columns
 
     def _encode(
         self, branch: Branch, columns: list[pl.Series], wanted: list[int]
