@@ -1,5 +1,6 @@
 """Objects that predict: scikit-learn's estimators and Pipelines, boosters, and their like."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from typing import Any
@@ -89,6 +90,7 @@ def read(source: Any, hints: Hints, link: Link | None) -> BlackBox:
         link=links.IDENTITY,
         raw=raw,
         source=source,
+        labelled=_labelled(source, count),
     )
     rows = None
     if (background := hints.background) is not None:
@@ -176,6 +178,18 @@ def _features(source: Any, hints: Hints) -> tuple[tuple[str, ...] | None, int]:
             "pass a background, as Explainer(model, background): its columns are the features."
         )
     return tuple(hints.background.columns), hints.background.width
+
+
+def _labelled(source: Any, count: int) -> frozenset[int]:
+    """The columns that a Pipeline encodes as labels, as far as its steps can be followed."""
+    if first_step(source) is source:
+        return frozenset()
+    from whyframe.models.sklearn.steps import Origin, Tracer, Unreadable, split_pipeline
+
+    tracer = Tracer()
+    with suppress(Unreadable):
+        tracer.chain(split_pipeline(source)[0], [Origin(at, True) for at in range(count)], None)
+    return frozenset(tracer.categorical)
 
 
 def _classes(source: Any) -> tuple[str, ...] | None:

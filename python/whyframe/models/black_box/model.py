@@ -1,6 +1,6 @@
 """The model that is known only by its answers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,15 +10,19 @@ from whyframe.arrays import Floats
 from whyframe.errors import WhyframeError
 from whyframe.frames.cells import take
 from whyframe.models.black_box.scores import read_scores
-from whyframe.models.coding import is_text
+from whyframe.models.coding import as_text, is_text
 from whyframe.models.model import Model
 from whyframe.progress import Advance
 
 Scorer = Callable[[pl.DataFrame], object]
 
-#: The most cells that a model is given in one call.
-CELLS_A_CALL = 1 << 21
+#: Enough to repay a Pipeline's start-up, and little enough for a model that widens its rows.
+_ROWS_A_CALL, _CELLS_A_CALL = 1 << 16, 1 << 22
 _TRIAL_ROWS = 16
+
+
+def rows_a_call(columns: int) -> int:
+    return max(min(_ROWS_A_CALL, _CELLS_A_CALL // columns), 1)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -32,6 +36,8 @@ class BlackBox(Model):
     reason: str | None = None
     #: The background's types, which the model is known to accept.
     dtypes: tuple[pl.DataType, ...] | None = None
+    #: The positions of the features that a Pipeline encodes as labels, whatever their type.
+    labelled: frozenset[int] = frozenset()
 
     def predict(self, rows: pl.DataFrame, advance: Advance | None = None) -> Floats:
         return self._score(self.raw, rows, advance)
@@ -41,6 +47,9 @@ class BlackBox(Model):
             return super().respond(rows, advance)
         return self._score(self.response, rows, advance)
 
+    def shown(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
+        return [as_text(own) if at in self.labelled else own for at, own in enumerate(rows)]
+
     def text_features(self) -> frozenset[int]:
         empty = (pl.Series(dtype=dtype) for dtype in self.dtypes or ())
         return frozenset(at for at, column in enumerate(empty) if is_text(column))
@@ -49,7 +58,7 @@ class BlackBox(Model):
         scores = np.empty((self.width, rows.height))
         if self.dtypes is not None and tuple(rows.dtypes) != self.dtypes:
             rows = pl.DataFrame(list(map(cast_like, rows, self.dtypes)))
-        step = max(CELLS_A_CALL // rows.width, 1)
+        step = rows_a_call(rows.width)
         for start in range(0, rows.height, step):
             part = rows.slice(start, step)
             # The copy shares its buffers, and keeps a model's in-place edits from our frame.
@@ -94,7 +103,7 @@ def try_out(scorer: Scorer, rows: pl.DataFrame) -> tuple[Floats, tuple[str, ...]
         # Wide enough for half precision, whose rounding varies with the batch.
         slack = 0.01 * np.ptp(scores, axis=1) + 0.002 * np.abs(scores).max(axis=1)
         first = scores[:, ::-1][:, : fewer.height]
-        if again.shape != first.shape or (np.abs(again - first).T > slack).any():
+        if again.shape != first.shape or (slack < np.abs(again - first).T).any():
             raise WhyframeError(
                 "The model gave the same rows other scores in another batch, so an explanation "
                 "would be wrong. Make each score depend on its own row alone: replace means, "

@@ -1,0 +1,98 @@
+"""How near each background row is to a row, over numeric and categorical columns alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+import polars as pl
+
+from whyframe import _native
+from whyframe.arrays import Floats
+from whyframe.errors import WhyframeError
+from whyframe.methods.hybrids import in_one_type
+from whyframe.methods.keys import Keys, column_keys
+from whyframe.subject import Subject
+
+#: Smaller weights change no result, so their rows are not worth scoring.
+_NEGLIGIBLE = 1e-12
+
+
+def check_bandwidth(bandwidth: object) -> None:
+    if isinstance(bandwidth, bool) or not isinstance(bandwidth, Real) or not float(bandwidth) > 0:
+        raise WhyframeError(
+            f"bandwidth= must be a number above 0, in standard deviations, not {bandwidth!r}."
+        )
+
+
+@dataclass(frozen=True)
+class _Reference:
+    """The background in one choice of types. Matrices are (columns, rows)."""
+
+    keys: Keys
+    places: Floats
+    centres: Floats
+    #: Infinite where a column does not vary, as it then brings no row nearer than another.
+    spreads: Floats
+
+    @staticmethod
+    def of(columns: Sequence[pl.Series]) -> "_Reference":
+        numbers = np.ma.masked_invalid(_numbers(columns))
+        centres = numbers.mean(axis=1, keepdims=True).filled(0)
+        varies = (np.ma.ptp(numbers, axis=1, keepdims=True) > 0).filled(False)
+        spreads = np.where(varies, numbers.std(axis=1, keepdims=True).filled(0), np.inf)
+        places = (numbers.filled(np.nan) - centres) / spreads
+        return _Reference(column_keys(columns), places, centres, spreads)
+
+
+def _numbers(columns: Sequence[pl.Series]) -> Floats:
+    """Numbers and times, with NaN for levels and for whatever is missing or infinite."""
+    numbers = np.full((len(columns), len(columns[0])), np.nan)
+    for line, column in zip(numbers, columns, strict=True):
+        if column.dtype.is_numeric() or column.dtype.is_temporal():
+            column = column.to_physical() if column.dtype.is_temporal() else column
+            line[:] = column.cast(pl.Float64).to_numpy()
+    return np.where(np.isfinite(numbers), numbers, np.nan)
+
+
+@dataclass(frozen=True)
+class Closeness:
+    """Numbers count in the background's standard deviations.
+
+    Two levels, or a missing and a present value, lie as far apart as two rows typically do on a
+    numeric column: at a squared distance of 2.
+    """
+
+    subject: Subject
+
+    @staticmethod
+    def of(subject: Subject) -> "Closeness":
+        subject.reference_rows("A neighbourhood")
+        return Closeness(subject)
+
+    def squared(self, rows: pl.DataFrame) -> Floats:
+        """(rows, background rows): squared distances."""
+        subject = self.subject
+        background = subject.reference_rows("A neighbourhood")
+        squared = np.empty((rows.height, background.height))
+        if rows.is_empty():
+            return squared
+        shown = subject.cached("shown background", lambda: subject.model.shown(background))
+        own, other = zip(*map(in_one_type, subject.model.shown(rows), shown), strict=True)
+        types = ("closeness", *(column.dtype for column in other))
+        reference = subject.cached(types, lambda: _Reference.of(other))
+        places = (_numbers(own) - reference.centres) / reference.spreads
+        sides = (column_keys(own), places), (reference.keys, reference.places)
+        _native.squared_distances(*sides, squared)
+        return squared
+
+    def weights(self, rows: pl.DataFrame, bandwidth: float | None = None) -> tuple[Floats, Floats]:
+        """Weights `exp(-distance² / bandwidth²)` that sum to 1 for each row, and its bandwidth.
+
+        By default, a row's bandwidth gives the nearest quarter of the background 75% of the weight.
+        """
+        weights = self.squared(rows)
+        bandwidths = _native.kernel_weights(weights, bandwidth)
+        weights[weights < _NEGLIGIBLE] = 0
+        weights /= weights.sum(axis=1, keepdims=True)
+        return weights, bandwidths

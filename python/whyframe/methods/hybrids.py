@@ -1,0 +1,201 @@
+"""Scores rows that take some players from an explained row and the rest from a background row."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from whyframe import _native
+from whyframe.arrays import Floats, Integers
+from whyframe.errors import WhyframeError
+from whyframe.frames.batch import Batch
+from whyframe.frames.cells import take
+from whyframe.methods.keys import Keys, column_keys, combined
+from whyframe.methods.tree_shap import column_players
+from whyframe.models.black_box.model import cast_like, rows_a_call
+from whyframe.models.coding import is_text
+from whyframe.models.trees import TreeModel
+from whyframe.subject import Players, Subject
+
+Masks = NDArray[np.bool_]
+#: From the numbers of some coalitions to the row of each, and its players as (count, players).
+Coalitions = Callable[[Integers], tuple[Integers, Masks]]
+
+#: Columns of these types are copied as words, unless they have nulls.
+_WORDS: dict[Any, Any] = {
+    pl.Float64: np.float64,
+    pl.Int64: np.int64,
+    pl.UInt64: np.uint64,
+    pl.Float32: np.float32,
+    pl.Int32: np.int32,
+    pl.UInt32: np.uint32,
+}
+
+
+def separable_trees(subject: Subject, players: Players) -> TreeModel | None:
+    """The model, if it is trees and each column that they read belongs to one player."""
+    model = subject.model
+    if isinstance(model, TreeModel) and all(len(p) <= 1 for p in column_players(model, players)):
+        return model
+    return None
+
+
+def in_one_type(own: pl.Series, other: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """A column of the data and its like in the background, in a type that holds both."""
+    own = cast_like(own, other.dtype)
+    other = other if other.dtype != pl.Null else cast_like(other, own.dtype)
+    if own.dtype == other.dtype:
+        return own, other
+    kinds = (is_text, _is_number, _is_date, lambda column: column.dtype.is_nested())
+    if any(kind(own) and kind(other) for kind in kinds) or type(own.dtype) is type(other.dtype):
+        empty = [pl.DataFrame({"": column.clear()}) for column in (own, other)]
+        try:
+            dtype = (
+                pl.String if is_text(own) else pl.concat(empty, how="vertical_relaxed").dtypes[0]
+            )
+            return own.cast(dtype), other.cast(dtype)
+        except pl.exceptions.PolarsError:
+            pass
+    raise WhyframeError(
+        f"Column {own.name!r} holds {own.dtype} in the data, but {other.dtype} in the background. "
+        "Cast one to the type of the other."
+    )
+
+
+def _is_number(column: pl.Series) -> bool:
+    return column.dtype.is_numeric() or column.dtype == pl.Boolean
+
+
+def _is_date(column: pl.Series) -> bool:
+    return isinstance(column.dtype, pl.Date | pl.Datetime)
+
+
+def _floats(columns: Sequence[pl.Series]) -> list[pl.Series]:
+    """Trees read null as NaN, and a column without nulls is quicker to copy."""
+    return [pl.Series(column.cast(pl.Float64).to_numpy()) for column in columns]
+
+
+@dataclass(frozen=True)
+class _Bundle:
+    """Columns whose cells have one width."""
+
+    columns: list[int]
+    owners: list[int]
+    #: (columns, cells): those of the rows, then of the background. Or the cells' positions.
+    cells: NDArray[np.unsignedinteger[Any]]
+
+
+class Hybrids:
+    """The columns of some rows and of the background, end to end, ready to be mixed."""
+
+    def __init__(self, batch: Batch) -> None:
+        subject, players = batch.subject, batch.players
+        background = subject.reference_rows("This method")
+        self._batch, self._others = batch, background.height
+        self._trees = trees = separable_trees(subject, players)
+        if trees is None:
+            pairs = list(map(in_one_type, batch.rows, background))
+            own, other = [first for first, _ in pairs], [second for _, second in pairs]
+            owners = players.of_column()
+        else:
+            own = _floats(trees.encode(batch.rows))
+            other = subject.cached("encoded background", lambda: _floats(trees.encode(background)))
+            owners = [sum(player) for player in column_players(trees, players)]
+        self._columns = [a.clone().append(b).rechunk() for a, b in zip(own, other, strict=True)]
+        self._bundles = list(self._bundle(owners))
+        self._step = rows_a_call(len(owners))
+
+        members: list[list[int]] = [[] for _ in players.names]
+        for column, owner in enumerate(owners):
+            members[owner].append(column)
+
+        def player_keys(columns: Sequence[pl.Series]) -> Keys:
+            keys = column_keys(columns)
+            return np.column_stack(
+                [keys[m[0]] if len(m) == 1 else combined(keys[m]) for m in members]
+            )
+
+        #: (rows, players), equal where a player's values are.
+        self.keys = player_keys(own)
+        layout = ("keys", trees is None, players.members, *(column.dtype for column in other))
+        self.background_keys: Keys = subject.cached(layout, lambda: player_keys(other))
+
+    def _bundle(self, owners: Sequence[int]) -> Iterator[_Bundle]:
+        positions = np.arange(len(self._batch) + self._others, dtype=np.uint32)
+        cells = [c.to_numpy() if self._word(c) else positions for c in self._columns]
+        for word in (np.uint64, np.uint32):
+            chosen = [at for at, own in enumerate(cells) if own.itemsize == word().itemsize]
+            if chosen:
+                words = np.array([cells[at].view(word) for at in chosen])
+                yield _Bundle(chosen, [owners[at] for at in chosen], words)
+
+    @staticmethod
+    def _word(column: pl.Series) -> Any:
+        return None if column.has_nulls() else _WORDS.get(type(column.dtype))
+
+    def seeds(self, seed: int) -> Keys:
+        return combined(self.keys.T, seed)
+
+    def score_plan(self, plan: _native.Plan, outputs: Sequence[int]) -> Floats:
+        """The scores of a plan's hybrid rows, with a line for each of `outputs`."""
+        scores = np.empty((len(outputs), len(plan)))
+        for start in range(0, len(plan), self._step):
+            count = min(self._step, len(plan) - start)
+            mixed = [np.empty((len(b.columns), count), b.cells.dtype) for b in self._bundles]
+            for bundle, out in zip(self._bundles, mixed, strict=True):
+                plan.fill(start, bundle.owners, (bundle.cells, out))
+            scores[:, start : start + count] = self._score(mixed)[list(outputs)]
+            del mixed, out  # The next call then reuses their memory, which is still in cache.
+            self._advance(count / len(plan))
+        self._advance(0 if len(plan) else 1)
+        return scores
+
+    def gains(
+        self, count: int, coalitions: Coalitions, outputs: Sequence[int], share: float = 1
+    ) -> Floats:
+        """(outputs, count): each coalition's mean score over the whole background, less the base.
+
+        `share` is this call's part of the work on its rows, for the progress bar.
+        """
+        first, others = len(self._batch), self._others
+        base = self._batch.subject.background_scores()[list(outputs), None]
+        totals, step = np.zeros((len(outputs), count)), max(self._step // others, 1)
+        for start in range(0, count, step):
+            rows, masks = coalitions(np.arange(start, min(start + step, count)))
+            for low in range(0, others, self._step):
+                high = min(low + self._step, others)
+                mixed = [
+                    np.where(
+                        masks.T[own.owners, :, None],
+                        own.cells[:, rows, None],
+                        own.cells[:, None, first + low : first + high],
+                    ).reshape(len(own.owners), -1)
+                    for own in self._bundles
+                ]
+                scores = self._score(mixed)[list(outputs)].reshape(len(outputs), len(rows), -1)
+                totals[:, start : start + step] += (scores - base[..., low:high]).sum(axis=2)
+                self._advance(share * len(rows) * (high - low) / (count * others))
+        self._advance(0 if count else share)
+        return totals / others
+
+    def _advance(self, share: float) -> None:
+        if self._batch.advance is not None:
+            self._batch.advance(share * len(self._batch))
+
+    def _score(self, mixed: Sequence[NDArray[np.unsignedinteger[Any]]]) -> Floats:
+        columns = list(self._columns)
+        for bundle, lines in zip(self._bundles, mixed, strict=True):
+            for at, line in zip(bundle.columns, lines, strict=True):
+                column = columns[at]
+                word = self._word(column)
+                columns[at] = (
+                    pl.Series(column.name, line.view(word)) if word else take(column, line)
+                )
+        subject = self._batch.subject
+        if self._trees is None:
+            return subject.model_scores(pl.DataFrame(columns))
+        raw = self._trees.predict_encoded(columns)
+        return raw if subject.additive else self._trees.link(raw)

@@ -1,0 +1,95 @@
+"""Shapley values by enumeration and by paired orders, drawn anew for each background row."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from whyframe import _native
+from whyframe.arrays import Floats
+from whyframe.errors import WhyframeError
+from whyframe.frames.batch import Batch
+from whyframe.methods.budget import Size
+from whyframe.methods.hybrids import Hybrids
+from whyframe.outputs import Outputs
+
+#: The scores, or pairs of a row and a background row, that are planned at a time.
+_PLANNED = 1 << 20
+_COMPARED = 1 << 24
+
+
+@dataclass(frozen=True)
+class Estimate:
+    #: (distinct outputs, players, rows)
+    values: Floats
+    #: The same, with NaN where a value is exact.
+    std_error: Floats
+
+    @staticmethod
+    def blank(batch: Batch, outputs: Outputs) -> "Estimate":
+        shape = (len(outputs.distinct), len(batch.players), len(batch))
+        return Estimate(np.zeros(shape), np.full(shape, np.nan))
+
+
+def size_of(batch: Batch) -> Size:
+    subject = batch.subject
+    return Size(len(batch.players), subject.background_scores().shape[1], subject.model.width)
+
+
+def spans(batch: Batch, most_rows: int) -> Iterator[tuple[slice, Batch]]:
+    """The parts of a batch that have rows, each with its place in the batch."""
+    start = 0
+    for part in batch.parts(most_rows) if len(batch) else ():
+        yield slice(start, start + len(part)), part
+        start += len(part)
+
+
+def planned_parts(batch: Batch, budget: int) -> Iterator[tuple[slice, Batch]]:
+    """`spans` that keep a plan and its scores small."""
+    size = size_of(batch)
+    return spans(batch, _PLANNED // max(budget * size.outputs, size.background, size.players))
+
+
+def estimate(
+    batch: Batch,
+    scores: Floats,
+    outputs: Outputs,
+    budget: int,
+    seed: int,
+    weights: Floats | None = None,
+) -> Estimate:
+    """`scores` are the rows' own. `weights`, (rows, background rows), need not sum to 1."""
+    found, background_scores = Estimate.blank(batch, outputs), batch.subject.background_scores()
+    for rows, part in planned_parts(batch, budget):
+        hybrids = Hybrids(part)
+        plan = _native.Plan(
+            (hybrids.keys, np.ascontiguousarray(scores[:, rows])),
+            (hybrids.background_keys, np.ascontiguousarray(background_scores)),
+            hybrids.seeds(seed),
+            None if weights is None else np.ascontiguousarray(weights[rows]),
+            budget - 1,
+        )
+        reduced = plan.reduce(hybrids.score_plan(plan, outputs.distinct), outputs.distinct)
+        for whole, own in zip((found.values, found.std_error), reduced, strict=True):
+            whole[..., rows] = own.reshape(len(whole), len(part), -1).swapaxes(1, 2)
+    return found
+
+
+def exact_budget(batch: Batch, budget: int | None) -> int:
+    """The most model rows that exact values take for any of the rows, or a quick refusal."""
+    size = size_of(batch)
+    limit = min(size.limit, budget or size.limit)
+    if size.exact <= limit:
+        return size.exact
+    most = 1.0
+    for _, part in spans(batch, _COMPARED // (size.background * size.players)):
+        hybrids = Hybrids(part)
+        most = max(most, _native.enumeration_costs(hybrids.keys, hybrids.background_keys).max() + 1)
+        if most > limit:
+            needed = f"{most:,.0f}" if most < 1e15 else "more than 10^15"
+            bound = "the limit of" if limit == size.limit else "the budget of"
+            raise WhyframeError(
+                f'method="exact" would take {needed} model rows for one row, beyond {bound} '
+                f'{limit:,}. Use method="sampling", fewer background rows, or groups=.'
+            )
+    return int(most)

@@ -1,0 +1,102 @@
+//! Distances between rows of numbers and levels, and the weights of a Gaussian kernel.
+
+use rayon::prelude::*;
+
+use super::{ShapeError, check};
+
+/// The squared distance between two levels: the mean of that between two standardised numbers.
+const MISMATCH: f64 = 2.0;
+/// Keeps sums finite.
+const FARTHEST: f64 = 1e200;
+/// By default, this share of the background, the nearest, holds `NEAR_WEIGHT`.
+const NEAR_ROWS: f64 = 0.25;
+const NEAR_WEIGHT: f64 = 0.75;
+
+/// Rows, column by column.
+#[derive(Clone, Copy)]
+pub struct Points<'a> {
+    pub rows: usize,
+    /// Equal for equal cells.
+    pub keys: &'a [u64],
+    /// Standardised numbers, and NaN for levels and missing values.
+    pub places: &'a [f64],
+}
+
+/// Fills `out`, row by row, with the squared distance to each row of `background`.
+pub fn squared_distances(
+    rows: Points,
+    background: Points,
+    out: &mut [f64],
+) -> Result<(), ShapeError> {
+    check(background.rows > 0 && out.len() == rows.rows * background.rows, "distances")?;
+    let columns = background.keys.len() / background.rows;
+    for side in [rows, background] {
+        check([side.keys.len(), side.places.len()] == [side.rows * columns; 2], "points")?;
+    }
+    out.par_chunks_exact_mut(background.rows).enumerate().for_each(|(row, out)| {
+        out.fill(0.0);
+        let others = background.keys.chunks(out.len()).zip(background.places.chunks(out.len()));
+        for (column, (keys, places)) in others.enumerate() {
+            let at = column * rows.rows + row;
+            for ((out, &key), place) in out.iter_mut().zip(keys).zip(places) {
+                let squared = (place - rows.places[at]).powi(2);
+                let apart = if key == rows.keys[at] { 0.0 } else { MISMATCH };
+                *out += if squared.is_nan() { apart } else { squared.min(FARTHEST) };
+            }
+        }
+    });
+    Ok(())
+}
+
+/// Turns each row's `count` squared distances into weights `exp(-squared / bandwidth²)` that sum
+/// to 1. Returns each row's bandwidth.
+pub fn weigh(squared: &mut [f64], count: usize, bandwidth: Option<f64>) -> Vec<f64> {
+    let weigh_row = |row: &mut [f64]| {
+        let nearest = row.iter().copied().fold(f64::INFINITY, f64::min);
+        row.iter_mut().for_each(|own| *own -= nearest);
+        let bandwidth = bandwidth.unwrap_or_else(|| default_rate(row).sqrt().recip());
+        row.iter_mut().for_each(|own| *own = (-*own / bandwidth / bandwidth).exp());
+        let total: f64 = row.iter().sum();
+        row.iter_mut().for_each(|own| *own /= total);
+        bandwidth
+    };
+    squared.par_chunks_exact_mut(count.max(1)).map(weigh_row).collect()
+}
+
+/// The `1 / bandwidth²` at which the nearest rows, with those that tie with them, hold their
+/// share. It is 0 if ties give them that much already.
+fn default_rate(squared: &[f64]) -> f64 {
+    let mut sorted = squared.to_vec();
+    let last_near = ((NEAR_ROWS * squared.len() as f64).ceil() as usize).max(1) - 1;
+    let edge = *sorted.select_nth_unstable_by(last_near, f64::total_cmp).1;
+    let (near, far): (Vec<f64>, Vec<f64>) = squared.iter().partition(|&&own| own <= edge);
+    if near.len() as f64 >= NEAR_WEIGHT * squared.len() as f64 {
+        return 0.0;
+    }
+    // Each side's weight, and its mean squared distance under the weights.
+    let moments = |side: &[f64], rate: f64| {
+        let terms = side.iter().map(|own| (own, (-rate * own).exp()));
+        let (mass, sum) =
+            terms.fold((0.0, 0.0), |(m, s), (own, weight)| (m + weight, s + own * weight));
+        (mass, sum / mass)
+    };
+    // Newton's method on the log-odds of the near side, which rise with the rate.
+    let wanted = (NEAR_WEIGHT / (1.0 - NEAR_WEIGHT)).ln();
+    let (mut low, mut rate, mut high) = (0.0, 0.0, f64::INFINITY);
+    for _ in 0..MOST_STEPS {
+        let ((near_mass, near_mean), (far_mass, far_mean)) =
+            (moments(&near, rate), moments(&far, rate));
+        let short = wanted - (near_mass / far_mass).ln();
+        if short.abs() < 1e-10 {
+            break;
+        }
+        *if short > 0.0 { &mut low } else { &mut high } = rate;
+        let next = rate + short / (far_mean - near_mean);
+        rate =
+            if low < next && next < high { next } else { low.midpoint(high.min(4.0 * low + 1.0)) };
+    }
+    rate
+}
+
+/// A handful is usual. Each far outlier of another magnitude takes a few more.
+const MOST_STEPS: usize = 2000;

@@ -1,0 +1,265 @@
+//! From the scores of a plan's hybrid rows to Shapley values and their standard errors.
+//!
+//! Every value is a weighted sum of differences between scores with and without a player, so one
+//! that the model ignores gets exactly 0.
+
+use rayon::prelude::*;
+
+use super::allocation::{Role, pair_cost};
+use super::plan::{Job, Pool, RowPlan};
+use super::{Plan, ShapeError, check};
+
+/// With this many duels that show their own spread, those of a single draw can borrow it.
+const ENOUGH_SPREADS: usize = 16;
+
+impl Plan {
+    /// `scores` has a line for each of `outputs`. Returns values and standard errors, each by
+    /// output, row and player. An error is NaN where the row is exact, or rests on one draw.
+    pub fn reduce(
+        &self,
+        scores: &[f64],
+        outputs: &[usize],
+    ) -> Result<(Vec<f64>, Vec<f64>), ShapeError> {
+        check(scores.len() == outputs.len() * self.hybrids(), "scores")?;
+        check(outputs.iter().all(|&output| output < self.outputs), "outputs")?;
+        let mut values = vec![0.0; outputs.len() * self.rows() * self.players];
+        let mut errors = values.clone();
+        let cells = values.par_chunks_mut(self.players).zip(errors.par_chunks_mut(self.players));
+        cells.enumerate().for_each(|(at, (values, errors))| {
+            let (line, row) = (at / self.rows(), at % self.rows());
+            let (output, plan) = (outputs[line], &self.rows[row]);
+            let game = Game {
+                plan,
+                scores: &scores[line * self.hybrids() + self.starts[row]..][..plan.hybrids],
+                full: self.row_scores[output * self.rows() + row],
+                empty: &self.background_scores[output * self.background_rows..],
+                players: self.players,
+            };
+            game.solve(&plan.pools[output], values, errors);
+            let exact = plan.jobs.iter().all(|job| job.share.role == Role::Enumerated);
+            errors.iter_mut().for_each(|own| *own = if exact { f64::NAN } else { own.sqrt() });
+        });
+        Ok((values, errors))
+    }
+}
+
+/// One output of one row.
+struct Game<'a> {
+    plan: &'a RowPlan,
+    scores: &'a [f64],
+    /// The row's own score, and that of each background row.
+    full: f64,
+    empty: &'a [f64],
+    players: usize,
+}
+
+/// A draw that is compared with those of other duels.
+struct Point {
+    weight: f64,
+    noise: f64,
+    /// Its background row's score, which fixes its sum.
+    score: f64,
+    draw: Vec<f64>,
+}
+
+impl Game<'_> {
+    fn solve(&self, pool: &Pool, values: &mut [f64], variances: &mut [f64]) {
+        let (mut singles, mut pooled, mut anchors) = (vec![], vec![], vec![]);
+        let (mut spreads, mut spread_count) = (vec![0.0; self.players], 0);
+        let (mut means, mut squares) = (vec![0.0; self.players], vec![0.0; self.players]);
+        let mut scratch = Scratch::default();
+        for job in &self.plan.jobs {
+            let (duel, pairs) = (job.share.duel, job.share.pairs);
+            match job.share.role {
+                Role::Enumerated => self.enumerate(job, &mut scratch, values),
+                Role::Pooled(part) => pooled.extend((0..pairs).map(|at| self.point(job, at, part))),
+                Role::Anchor => anchors.push(self.point(job, 0, 0.0)),
+                Role::Sampled if pairs == 1 => singles.push(self.point(job, 0, duel.weight)),
+                Role::Sampled => {
+                    for pair in 0..pairs {
+                        // Welford's update: an additive model's draws agree, and so give 0.
+                        let share = 1.0 / (pair + 1) as f64;
+                        for (player, draw) in self.draw(job, pair) {
+                            let step = draw - means[player];
+                            means[player] += share * step;
+                            squares[player] += step * (draw - means[player]);
+                        }
+                    }
+                    spread_count += 1;
+                    for player in self.plan.order(job, 0).iter().map(|&own| own as usize) {
+                        let spread = std::mem::take(&mut squares[player]) / (pairs - 1) as f64;
+                        values[player] += duel.weight * std::mem::take(&mut means[player]);
+                        variances[player] += duel.weight.powi(2) * spread / pairs as f64;
+                        spreads[player] += spread / duel.noise.powi(2);
+                    }
+                }
+            }
+        }
+        singles.iter().for_each(|point| add(values, point.weight, &point.draw));
+        if spread_count >= ENOUGH_SPREADS.min(singles.len()) {
+            let size: f64 = singles.iter().map(|own| (own.weight * own.noise).powi(2)).sum();
+            add(variances, size / spread_count.max(1) as f64, &spreads);
+        } else {
+            add_spread_between(&singles, variances);
+        }
+        if !pooled.is_empty() {
+            add_pool(pool, pooled, anchors, values, variances);
+        }
+    }
+
+    /// Each player's mean of its steps forwards and backwards along one order.
+    fn draw(&self, job: &Job, pair: usize) -> impl Iterator<Item = (usize, f64)> {
+        let order = self.plan.order(job, pair);
+        let length = pair_cost(order.len());
+        let scores = &self.scores[job.start + pair * length..][..length];
+        let (prefixes, complements) = scores.split_at(length / 2);
+        let mut before = (self.empty[job.share.duel.background], self.full);
+        let last = (before.1, before.0);
+        let after = prefixes.iter().copied().zip(complements.iter().copied()).chain([last]);
+        order.iter().zip(after).map(move |(&player, after)| {
+            let before = std::mem::replace(&mut before, after);
+            (player as usize, ((after.0 - before.0) + (before.1 - after.1)) / 2.0)
+        })
+    }
+
+    fn point(&self, job: &Job, pair: usize, weight: f64) -> Point {
+        let (duel, mut draw) = (job.share.duel, vec![0.0; self.players]);
+        self.draw(job, pair).for_each(|(player, own)| draw[player] = own);
+        Point { weight, noise: duel.noise, score: self.empty[duel.background], draw }
+    }
+
+    fn enumerate(&self, job: &Job, scratch: &mut Scratch, values: &mut [f64]) {
+        let (order, duel) = (self.plan.order(job, 0), job.share.duel);
+        let Scratch { worths, weights } = scratch;
+        worths.clear();
+        worths.push(self.empty[duel.background]);
+        worths.extend(&self.scores[job.start..][..job.share.cost()]);
+        worths.push(self.full);
+        weights.resize(weights.len().max(order.len() + 1), vec![]);
+        if weights[order.len()].is_empty() {
+            weights[order.len()] = coalition_weights(order.len());
+        }
+        for (rank, &player) in order.iter().enumerate() {
+            values[player as usize] += duel.weight * mean_step(worths, &weights[order.len()], rank);
+        }
+    }
+}
+
+#[derive(Default)]
+struct Scratch {
+    worths: Vec<f64>,
+    /// [`coalition_weights`] for each number of players that has come up.
+    weights: Vec<Vec<f64>>,
+}
+
+/// For each coalition of the others, the share of orders in which exactly it precedes a player.
+fn coalition_weights(players: usize) -> Vec<f64> {
+    let mut by_size = vec![1.0 / players as f64];
+    for size in 1..players {
+        by_size.push(by_size[size - 1] * size as f64 / (players - size) as f64);
+    }
+    (0..1_usize << (players - 1)).map(|mask| by_size[mask.count_ones() as usize]).collect()
+}
+
+/// The Shapley value of the player of bit `rank`, from the worth of every coalition.
+fn mean_step(worths: &[f64], weights: &[f64], rank: usize) -> f64 {
+    const LANES: usize = 4;
+    let (run, mut sums) = (1 << rank, [0.0; LANES]);
+    if run < LANES {
+        for (others, weight) in weights.iter().enumerate() {
+            let without = others + (others & !(run - 1));
+            sums[others % LANES] += weight * (worths[without + run] - worths[without]);
+        }
+    } else {
+        for (worths, weights) in worths.chunks_exact(2 * run).zip(weights.chunks_exact(run)) {
+            let (without, with) = worths.as_chunks::<LANES>().0.split_at(run / LANES);
+            for ((without, with), weights) in
+                without.iter().zip(with).zip(weights.as_chunks::<LANES>().0)
+            {
+                for lane in 0..LANES {
+                    sums[lane] += weights[lane] * (with[lane] - without[lane]);
+                }
+            }
+        }
+    }
+    sums.iter().sum()
+}
+
+fn add(totals: &mut [f64], factor: f64, terms: &[f64]) {
+    totals.iter_mut().zip(terms).for_each(|(total, term)| *total += factor * term);
+}
+
+/// Each player's draws as a straight line in the background's score. The slopes sum to -1.
+struct Line {
+    centre: f64,
+    means: Vec<f64>,
+    slopes: Vec<f64>,
+    /// The weighted sum of the squared distances from `centre`.
+    moment: f64,
+}
+
+impl Line {
+    /// The line passes through the mean of the first `own` points; the others only tilt it.
+    fn fit(points: &[Point], own: usize, centre: f64) -> Self {
+        let mass: f64 = points[..own].iter().map(|point| point.weight).sum();
+        let mut means = vec![0.0; points[0].draw.len()];
+        let mut slopes = means.clone();
+        points[..own].iter().for_each(|point| add(&mut means, point.weight / mass, &point.draw));
+        let moment: f64 = points.iter().map(|at| at.weight * (at.score - centre).powi(2)).sum();
+        for point in points.iter().filter(|_| moment.is_normal()) {
+            let lever = point.weight * (point.score - centre) / moment;
+            for ((slope, draw), mean) in slopes.iter_mut().zip(&point.draw).zip(&means) {
+                *slope += lever * (draw - mean);
+            }
+        }
+        Self { centre, means, slopes, moment }
+    }
+
+    /// Adds `factor` times the square of each player's residual.
+    fn add_residuals(&self, point: &Point, factor: f64, variances: &mut [f64]) {
+        let along = point.score - self.centre;
+        let fitted = self.means.iter().zip(&self.slopes).map(|(mean, slope)| mean + slope * along);
+        for ((variance, draw), fitted) in variances.iter_mut().zip(&point.draw).zip(fitted) {
+            *variance += factor * (draw - fitted).powi(2);
+        }
+    }
+}
+
+/// The spread between duels bounds the unknown spread within each.
+fn add_spread_between(singles: &[Point], variances: &mut [f64]) {
+    let count = singles.len() as f64;
+    let mass: f64 = singles.iter().map(|point| point.weight).sum();
+    let centre = singles.iter().map(|point| point.weight * point.score).sum::<f64>() / mass;
+    let mut line = Line::fit(singles, singles.len(), centre);
+    let mut freedom = count - 2.0;
+    if singles.len() < ENOUGH_SPREADS {
+        line.slopes.fill(0.0);
+        freedom += 1.0;
+    }
+    let inflation = if freedom > 0.0 { count / freedom } else { f64::NAN };
+    singles
+        .iter()
+        .for_each(|own| line.add_residuals(own, own.weight.powi(2) * inflation, variances));
+}
+
+/// The scores of the whole pool are known, so reading the line at their mean restores the sum.
+fn add_pool(
+    pool: &Pool,
+    mut points: Vec<Point>,
+    anchors: Vec<Point>,
+    values: &mut [f64],
+    variances: &mut [f64],
+) {
+    let drawn = points.len();
+    points.extend(anchors.into_iter().map(|own| Point { weight: 1.0 / drawn as f64, ..own }));
+    let line = Line::fit(&points, drawn, pool.drawn_mean);
+    add(values, pool.weight, &line.means);
+    add(values, pool.weight * pool.gap, &line.slopes);
+    let tilt = if line.moment.is_normal() { pool.gap / line.moment } else { 0.0 };
+    let inflation = drawn as f64 / (drawn as f64 - 2.0).max(1.0);
+    for (at, point) in points.iter().enumerate() {
+        let pull = f64::from(at < drawn) + tilt * (point.score - line.centre);
+        let influence = pool.weight * point.weight * pull;
+        line.add_residuals(point, influence.powi(2) * inflation, variances);
+    }
+}
