@@ -181,13 +181,7 @@ def _labels_in_code_order(categories: Mapping[str, Any] | None) -> dict[str, tup
     for name, given in (categories or {}).items():
         if isinstance(given, pl.Enum):
             labels[name] = tuple(given.categories)
-        elif given is pl.Categorical or isinstance(given, pl.Categorical):
-            raise WhyframeError(
-                f"categories= gives Categorical for {name!r}, whose codes differ from one process "
-                "to the next. Give an Enum, or the labels in the order of the codes used in "
-                "fitting."
-            )
-        elif not isinstance(given, pl.DataType | pl.datatypes.DataTypeClass):
+        elif not _is_dtype(given):
             labels[name] = tuple(given) if isinstance(given, Iterable) else ()
             if isinstance(given, str) or not 0 < len(set(labels[name])) == len(labels[name]):
                 raise WhyframeError(
@@ -196,22 +190,37 @@ def _labels_in_code_order(categories: Mapping[str, Any] | None) -> dict[str, tup
     return labels
 
 
+def _is_dtype(given: object) -> bool:
+    return isinstance(given, pl.DataType | pl.datatypes.DataTypeClass)
+
+
 def _check_categories(model: Model, categories: Mapping[str, Any] | None) -> None:
     """A training schema may hold other columns, such as the target. Labels must find their own."""
-    given = [n for n, own in (categories or {}).items() if not isinstance(own, pl.DataType | type)]
-    if model.features is None:
-        if _labels_in_code_order(categories):
-            raise WhyframeError(
-                "categories= names columns, but the model was fitted without column names. "
-                "Name the model's columns, in order, with features=."
-            )
+    if not categories:
         return
-    spelled = (name.replace(" ", "_") if model.underscores else name for name in given)
-    if unknown := [name for name in spelled if name not in model.features]:
-        raise WhyframeError(
-            f"categories= names {listing(unknown)}, but the model's features are "
-            f"{listing(model.features)}. Use those names."
-        )
+    is_schema = isinstance(categories, pl.Schema) or any(
+        _is_dtype(given) and not isinstance(given, pl.Enum) for given in categories.values()
+    )
+    for name, given in categories.items():
+        labelled = isinstance(given, pl.Enum) or not _is_dtype(given)
+        if model.features is None:
+            if labelled:
+                raise WhyframeError(
+                    "categories= names columns, but the model was fitted without column names. "
+                    "Name the model's columns, in order, with features=."
+                )
+        elif (name.replace(" ", "_") if model.underscores else name) not in model.features:
+            if not is_schema:
+                raise WhyframeError(
+                    f"categories= names {name!r}, but the model's features are "
+                    f"{listing(model.features)}. Use one of those names."
+                )
+        elif not labelled and given == pl.Categorical:
+            raise WhyframeError(
+                f"categories= gives Categorical for {name!r}, whose codes differ from one process "
+                "to the next. Give an Enum, or the labels in the order of the codes used in "
+                "fitting."
+            )
 
 
 def _players(columns: tuple[str, ...], groups: Mapping[str, tuple[str, ...]]) -> Players:

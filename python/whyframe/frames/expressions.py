@@ -1,6 +1,7 @@
 """`Explainer.expr`: the same results as columns of any Polars query."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
@@ -10,12 +11,14 @@ import polars as pl
 import pyarrow as pa
 
 from whyframe.arrays import Reals
-from whyframe.errors import check_choice, check_count
+from whyframe.errors import WhyframeError, check_choice, check_count
 from whyframe.frames.batch import Batch
 from whyframe.frames.long import DIRECTIONS, described, leaders
-from whyframe.frames.matching import candidates
+from whyframe.frames.matching import candidates, match_columns
+from whyframe.frames.schema import LABEL
 from whyframe.methods.predict import Predict
 from whyframe.methods.shap import Shap
+from whyframe.processes import check_not_forked
 from whyframe.subject import Scale, Subject
 
 
@@ -64,6 +67,25 @@ class _OnRows:
         return self.compute(Batch.of(self.subject, rows.struct.unnest()))
 
 
+def _by_output_type(dtype: pl.DataType, labels: Sequence[str]) -> pl.DataType:
+    return dtype if len(labels) == 1 else pl.Struct(dict.fromkeys(labels, dtype))
+
+
+def _shown_labels(method: Shap) -> Sequence[str]:
+    return ("predicted",) if method.output == "predicted" else method.outputs.labels
+
+
+def _like_contributions(method: Shap, rows: pl.Series) -> pl.Series:
+    """Nulls of the result's type, whose fields are named after the frame's own columns."""
+    subject = method.subject
+    names: tuple[str, ...] = ("",)
+    # Polars hides what goes wrong while it infers a type, so the real call reports it instead.
+    with suppress(WhyframeError):
+        names = subject.players(match_columns(subject.model, rows.struct.fields)).names
+    dtype = _by_output_type(pl.Struct(dict.fromkeys(names, method.dtype)), _shown_labels(method))
+    return pl.Series([None] * len(rows), dtype=dtype)
+
+
 class Expressions:
     """Polars expressions that read the model's columns by name.
 
@@ -76,7 +98,8 @@ class Expressions:
     def predict(self, *, scale: Scale | None = None) -> pl.Expr:
         """The prediction, on the Explainer's scale unless `scale` is given."""
         check_choice("scale", scale, (None, "raw", "response"))
-        return self._expression("prediction", partial(_predictions, scale))
+        dtype = _by_output_type(pl.Float64(), self._subject.outputs.labels)
+        return self._expression("prediction", partial(_predictions, scale), dtype)
 
     def shap(
         self,
@@ -94,7 +117,8 @@ class Expressions:
         shap = Shap(
             self._subject, method=method, budget=budget, output=output, dtype=dtype, seed=seed
         )
-        return self._expression("shap", partial(_contributions, shap))
+        like = self._rows().map_batches(partial(_like_contributions, shap), is_elementwise=True)
+        return self._expression("shap", partial(_contributions, shap), pl.dtype_of(like))
 
     def reasons(
         self,
@@ -116,8 +140,18 @@ class Expressions:
         shap = Shap(
             self._subject, method=method, budget=budget, output=output, dtype=dtype, seed=seed
         )
-        return self._expression("reasons", partial(_reasons, shap, k, direction))
+        reason = pl.Struct(
+            {"feature": LABEL, "value": pl.Float64, "level": LABEL, "contribution": dtype}
+        )
+        ranked = _by_output_type(pl.List(reason), _shown_labels(shap))
+        return self._expression("reasons", partial(_reasons, shap, k, direction), ranked)
 
-    def _expression(self, name: str, compute: Callable[[Batch], pl.Series]) -> pl.Expr:
-        rows = pl.struct(candidates(self._subject.model))
-        return rows.map_batches(_OnRows(self._subject, compute), is_elementwise=True).alias(name)
+    def _rows(self) -> pl.Expr:
+        return pl.struct(candidates(self._subject.model))
+
+    def _expression(
+        self, name: str, compute: Callable[[Batch], pl.Series], dtype: pl.DataType | pl.DataTypeExpr
+    ) -> pl.Expr:
+        check_not_forked()
+        on_rows = _OnRows(self._subject, compute)
+        return self._rows().map_batches(on_rows, dtype, is_elementwise=True).alias(name)
