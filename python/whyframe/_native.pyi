@@ -1,10 +1,12 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, final
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from whyframe.methods.lime.fitting import Recipe, Table
+from whyframe.models.catboost.encoding import Lookup
 from whyframe.models.trees import Input, Tree
 
 _Floats = NDArray[np.float64]
@@ -59,6 +61,36 @@ class TreeShap:
         progress: _Progress = None,
     ) -> None: ...
 
+@final
+class Binned:
+    def __new__(cls, ensemble: Ensemble, parts: Iterable[Sequence[pl.Series]]) -> Binned: ...
+    def predict(
+        self, columns: Sequence[int], donors: Binned, picks: NDArray[np.uint32], out: _Floats
+    ) -> None: ...
+    def sum(self, columns: Sequence[int], donors: Binned, out: _Floats) -> None: ...
+
+@final
+class HashTables:
+    def __new__(cls, lookups: Sequence[Lookup]) -> HashTables: ...
+    def fill(self, columns: Sequence[pl.Series], out: NDArray[np.uint8]) -> None: ...
+
+def city_hashes(column: pl.Series) -> NDArray[np.uint32]: ...
+def fit_table(
+    sample: tuple[Table, Table, NDArray[np.uintp]],
+    rows: Table,
+    levers: _Floats,
+    kernel: tuple[str, float | None],
+    recipe: Recipe,
+    progress: _Progress = None,
+) -> dict[str, NDArray[Any]]: ...
+def fit_weighted(
+    points: _Floats,
+    scores: _Floats,
+    weights: _Floats,
+    rows: _Floats,
+    recipe: Recipe,
+    progress: _Progress = None,
+) -> dict[str, NDArray[Any]]: ...
 def rank(
     contributions: NDArray[np.floating[Any]], top: int, sign: int
 ) -> tuple[NDArray[np.uint32], _Floats]: ...

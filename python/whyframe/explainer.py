@@ -228,14 +228,16 @@ class Explainer:
     ) -> Frame:
         """The weights of a simple model fitted near each row.
 
-        Adds `condition`, and `local_prediction` and `r2`, which say how far to trust the fit.
+        Adds `condition`; `local_prediction` and `r2`, which say how far to trust the fit; and
+        `probability`, if the model gives one.
 
         Args:
             n_features: How many features to keep for each row and output.
             samples: The size of the one sample, drawn like the background, that all rows share.
             bins: Quantile bins for numeric features, or None to fit their values.
             distance: How samples are compared with the row.
-            bandwidth: The kernel's width.
+            bandwidth: The Gaussian kernel's standard deviation. By default 0.75 times the root of
+                the number of features; with Gower's distance, a weight is then 1 less the distance.
             selection: How the features are chosen.
             surrogate: A ridge regression, or a small decision tree.
         """

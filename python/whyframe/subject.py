@@ -10,7 +10,7 @@ import polars as pl
 from whyframe.arrays import Floats
 from whyframe.errors import WhyframeError, check_choice, listing
 from whyframe.frames.inputs import as_frame
-from whyframe.frames.matching import match_columns
+from whyframe.frames.matching import model_columns
 from whyframe.models import read_model
 from whyframe.models.model import Hints, Model
 from whyframe.models.trees import TreeModel
@@ -92,9 +92,7 @@ class Subject:
                 background = as_frame(background, model)
             if background.is_empty():
                 raise WhyframeError("The background has no rows. Give at least one reference row.")
-            subject.background = background[
-                match_columns(model, background.columns, (), "background")
-            ]
+            subject.background = model_columns(model, background, (), "background")
             subject.players(subject.background.columns)
             subject.background_scores()
         elif model.features is not None and not model.underscores:
@@ -126,9 +124,7 @@ class Subject:
     def rows(self, frame: pl.DataFrame, spare: Sequence[str] = ()) -> pl.DataFrame:
         """The model's columns of a frame, in the model's order."""
         check_not_forked()
-        columns = frame.columns
-        matched = match_columns(self.model, columns, spare)
-        return frame if matched == columns else frame[matched]
+        return model_columns(self.model, frame, spare)
 
     def players(self, columns: Sequence[str]) -> Players:
         """The players among the model's columns, each group in the place of its first column."""

@@ -29,7 +29,8 @@ def take(column: pl.Series, positions: Integers) -> pl.Series:
     return column[index_series(positions)]
 
 
-def _text(column: pl.Series) -> pl.Series:
+def cell_text(column: pl.Series) -> pl.Series:
+    """A column of any type as `level` spells it."""
     dtype = column.dtype
     if isinstance(dtype, pl.Duration):
         return column.dt.to_string("polars")
@@ -41,7 +42,7 @@ def _text(column: pl.Series) -> pl.Series:
 
 def _joined(members: Sequence[pl.Series]) -> pl.Series:
     columns = pl.DataFrame(
-        {str(at): _text(member).cast(pl.String) for at, member in enumerate(members)}
+        {str(at): cell_text(member).cast(pl.String) for at, member in enumerate(members)}
     )
     return columns.select(pl.concat_str(pl.all().fill_null("missing"), separator=", ")).to_series()
 
@@ -71,7 +72,7 @@ class Cells:
             return (column.fill_nan(None) if has_nan else column).cast(pl.Float64)
 
         return [
-            (values(column), no_levels) if numeric else (no_values, _text(column).cast(LABEL))
+            (values(column), no_levels) if numeric else (no_values, cell_text(column).cast(LABEL))
             for column, numeric in zip(self.columns, self.numeric, strict=True)
         ]
 
@@ -92,7 +93,7 @@ class Cells:
         levels = _NO_LEVEL.alias("level")
         for column, numeric in zip(self.columns, self.numeric, strict=True):
             if not numeric:
-                levels.append(_text(column).cast(LABEL))
+                levels.append(cell_text(column).cast(LABEL))
         return levels.rechunk()
 
 

@@ -64,7 +64,7 @@ class _OnRows:
     compute: Callable[[Batch], pl.Series]
 
     def __call__(self, rows: pl.Series) -> pl.Series:
-        return self.compute(Batch.of(self.subject, rows.struct.unnest()))
+        return self.compute(Batch.of(self.subject, rows.struct.unnest()[:, 1:]))
 
 
 def _by_output_type(dtype: pl.DataType, labels: Sequence[str]) -> pl.DataType:
@@ -81,7 +81,7 @@ def _like_contributions(method: Shap, rows: pl.Series) -> pl.Series:
     names: tuple[str, ...] = ("",)
     # Polars hides what goes wrong while it infers a type, so the real call reports it instead.
     with suppress(WhyframeError):
-        names = subject.players(match_columns(subject.model, rows.struct.fields)).names
+        names = subject.players(match_columns(subject.model, rows.struct.fields[1:])).names
     dtype = _by_output_type(pl.Struct(dict.fromkeys(names, method.dtype)), _shown_labels(method))
     return pl.Series([None] * len(rows), dtype=dtype)
 
@@ -147,7 +147,8 @@ class Expressions:
         return self._expression("reasons", partial(_reasons, shap, k, direction), ranked)
 
     def _rows(self) -> pl.Expr:
-        return pl.struct(candidates(self._subject.model))
+        # The first field keeps the struct valid where the frame has none of the model's columns.
+        return pl.struct(pl.lit(False).alias("\0"), candidates(self._subject.model))
 
     def _expression(
         self, name: str, compute: Callable[[Batch], pl.Series], dtype: pl.DataType | pl.DataTypeExpr

@@ -18,7 +18,7 @@ def match_columns(
     if model.features is None:
         return _by_position(model, columns, spare, table)
     present = set(columns)
-    found = [name if name in present else None for name in model.features]
+    found = [name if name in present or name in model.optional else None for name in model.features]
     if model.underscores and None in found:
         found = [
             own or _with_spaces(name, columns)
@@ -34,6 +34,17 @@ def match_columns(
             f"Add or rename the column. The {table} has {listing(columns)}."
         )
     return [name for name in found if name is not None]
+
+
+def model_columns(
+    model: Model, frame: pl.DataFrame, spare: Sequence[str] = (), table: str = "data"
+) -> pl.DataFrame:
+    """The model's columns of a frame, in the model's order. Absent optional ones are null."""
+    columns = frame.columns
+    matched = match_columns(model, columns, spare, table)
+    if absent := model.optional.difference(columns):
+        frame = frame.with_columns(pl.lit(None).alias(name) for name in absent)
+    return frame if matched == columns else frame[matched]
 
 
 def _by_position(

@@ -10,6 +10,12 @@ from whyframe.models.model import Hints, Model
 _LIBRARIES = ("lightgbm", "xgboost", "catboost", "sklearn")
 
 
+def library_of(source: object) -> str | None:
+    """Boosters' wrappers inherit from scikit-learn too, so the nearest library counts."""
+    homes = (kind.__module__.partition(".")[0] for kind in type(source).__mro__)
+    return next((home for home in homes if home in _LIBRARIES), None)
+
+
 def read_model(source: object, hints: Hints) -> Model:
     """Read an estimator, booster, Pipeline, saved file, function or expression."""
     if isinstance(source, Model):
@@ -17,9 +23,7 @@ def read_model(source: object, hints: Hints) -> Model:
     elif isinstance(source, str | PathLike):
         model = _read_file(Path(source), hints)
     else:
-        # Boosters' wrappers inherit from scikit-learn too, so the nearest library counts.
-        homes = (kind.__module__.partition(".")[0] for kind in type(source).__mro__)
-        library = next((home for home in homes if home in _LIBRARIES), "black_box")
+        library = library_of(source) or "black_box"
         model = import_module(f"whyframe.models.{library}").read(source, hints)
     if hints.features is not None:
         if len(hints.features) != model.feature_count:
@@ -50,7 +54,7 @@ def _read_file(path: Path, hints: Hints) -> Model:
         raise WhyframeError(
             f"Cannot read the model file {str(path)!r}: {error.strerror}. Check its path."
         ) from error
-    library = _library_of(content)
+    library = _saved_by(content)
     if library is None:
         raise WhyframeError(
             f"{str(path)!r} is not a saved LightGBM, XGBoost or CatBoost model. Save the model "
@@ -76,7 +80,7 @@ def _read_file(path: Path, hints: Hints) -> Model:
     return model
 
 
-def _library_of(content: bytes) -> str | None:
+def _saved_by(content: bytes) -> str | None:
     start = content[:4096].removeprefix(b"\xef\xbb\xbf").lstrip()
     if start.startswith(b"tree"):
         return "lightgbm"

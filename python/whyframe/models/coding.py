@@ -96,7 +96,8 @@ class Levels:
         return [label_text(label) for label in self.labels]
 
     @cached_property
-    def _numeric(self) -> bool:
+    def numeric(self) -> bool:
+        """Whether the labels are all numbers or Booleans."""
         return all(isinstance(label, Real | np.bool_) for label in self.labels)
 
     @cached_property
@@ -109,7 +110,7 @@ class Levels:
         return _REFUSED if self.unseen is None else self.unseen
 
     def _holds_codes(self, column: pl.Series) -> bool:
-        codes = self.numbers == "codes" or (self.numbers is None and not self._numeric)
+        codes = self.numbers == "codes" or (self.numbers is None and not self.numeric)
         return codes and column.dtype.is_numeric()
 
     def encode(self, column: pl.Series) -> pl.Series:
@@ -120,7 +121,7 @@ class Levels:
                 f"Column {column.name!r} holds {column.dtype}, but the model wants labels such as "
                 f"{listing(self._texts, 3)}. Convert it to text."
             )
-        if self._numeric and (column.dtype.is_numeric() or column.dtype == pl.Boolean):
+        if self.numeric and (column.dtype.is_numeric() or column.dtype == pl.Boolean):
             codes = self._number_codes(column.cast(pl.Float64).to_numpy())
         else:
             codes = self._codebook.encode(as_text(column))

@@ -41,6 +41,8 @@ class Model(ABC):
     classifier: bool = False
     #: A space in the user's column name is an underscore in `features`.
     underscores: bool = False
+    #: Features that the model drops unread, so that a frame may lack them.
+    optional: frozenset[str] = frozenset()
     #: What an entry that a sparse matrix omits stands for; None if whyframe cannot tell.
     absent: float | None = 0.0
 

@@ -108,7 +108,8 @@ class ColumnEncoder(Encoder):
         return [coding.shown(column) for coding, column in pairs]
 
     def text_features(self) -> frozenset[int]:
-        return frozenset(at for at, coding in enumerate(self.codings) if isinstance(coding, Levels))
+        pairs = enumerate(self.codings)
+        return frozenset(at for at, own in pairs if isinstance(own, Levels) and not own.numeric)
 
 
 @dataclass(frozen=True)

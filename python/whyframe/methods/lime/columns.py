@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from whyframe.arrays import Floats, Integers
-from whyframe.frames.cells import _text as cell_text
+from whyframe.frames.cells import cell_text
 from whyframe.frames.cells import take
 from whyframe.models.coding import Levels
 
