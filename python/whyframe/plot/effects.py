@@ -10,12 +10,12 @@ import polars as pl
 
 from whyframe.plot import style
 from whyframe.plot.figure import MOST_LINES, Figure, check_drawable, facet, panel
-from whyframe.plot.labels import MINUS, MISSING, TIMES, quantity, text_width
+from whyframe.plot.labels import MINUS, MISSING, TIMES, quantity, text_width, value_label
 from whyframe.plot.places import RARE, NumberLine, Slots, as_text, lay_out, spread_out
 from whyframe.views.effects import follow
 from whyframe.views.lines import By, Lines, Why, read, survey
 from whyframe.views.spread import common_levels
-from whyframe.views.swarm import shade_range
+from whyframe.views.swarm import GOLDEN, evenly, shade_range
 
 #: With more rows than this in a panel, nearby rows share a dot.
 _FEW_ROWS = 3_000
@@ -175,8 +175,10 @@ def _gather(rows: pl.DataFrame, widths: list[float], heights: list[float]) -> pl
             .collect()
         )
         if dots.height <= MOST_LINES:
-            # Crowds go on top of strays.
-            return dots.sort("rows", "across", "down", "group").drop("across", "down")
+            # In this order, a colour is on top about as often as its share of a cell's rows.
+            depth = evenly(GOLDEN).log() / pl.col("rows")
+            ordered = dots.sort("across", "down", "group").sort(depth)
+            return ordered.drop("across", "down")
         coarser = 0.95 * math.sqrt(MOST_LINES / dots.height)
         across, down = across * coarser, down * coarser
 
@@ -199,7 +201,7 @@ def _dots(
         size = 20
         look["opacity"] = alt.Opacity(
             "rows:Q",
-            scale=alt.Scale(type="log", domain=[1, max(2, *dots["rows"])], range=[0.35, 1]),
+            scale=alt.Scale(type="log", domain=[1, max(2, *dots["rows"])], range=[0.5, 1]),
             legend=None,
         )
     else:
@@ -232,7 +234,9 @@ def _dots(
     shades = alt.Color("shade:Q", scale=scale, legend=key)
     layers = [circles(dots.filter(known), shades, style.amount_tip("shade").title("colour"))]
     if dots["shade"].has_nulls():
-        unknown = alt.Chart(dots.filter(~known).with_columns(color=pl.lit("missing")))
+        unknown = alt.Chart(
+            dots.filter(~known).with_columns(color=pl.lit(value_label(coloring.name, None, None)))
+        )
         key = style.legend(None, symbolType=style.CROSS, symbolStrokeWidth=1, symbolSize=40)
         stroke = alt.Stroke("color:N", scale=alt.Scale(range=[style.MUTED]), legend=key)
         layers.insert(

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from whyframe.plot.labels import MISSING, number
+from whyframe.views.swarm import GOLDEN, evenly
 
 RARE = "(other levels)"
 _MOST_SLOTS = 30
@@ -42,8 +43,8 @@ class NumberLine:
         """Round numbers within the values, so that none falls where the missing ones are."""
         unit = 10.0 ** math.floor(math.log10(self.span / 7))
         step = next(unit * size for size in (1, 2, 5, 10) if self.span / (unit * size) <= 7)
-        first = math.ceil(self.least / step - 0.03 * self.span / step)
-        return [step * at for at in range(first, math.floor(self.most / step + 1e-9) + 1)]
+        first, last = self.least - 0.03 * self.span, self.most + 0.03 * self.span
+        return [step * at for at in range(math.ceil(first / step), math.floor(last / step) + 1)]
 
 
 @dataclass(frozen=True)
@@ -137,8 +138,7 @@ def spread_out(lines: pl.DataFrame, width: float, *, side_by_side: bool) -> pl.D
             reach=((crowd - 1) / crowd.max().over("slot", "lane").clip(30)).sqrt() * width / lanes,
         )
     )
-    # Multiples of the golden ratio spread evenly with no random numbers.
-    across = pl.Series(np.arange(slotted.height) * 0.6180339887 % 1 - 0.5)
+    across = evenly(GOLDEN) - 0.5
     spread = slotted.join(
         shapes, on=["slot", "lane", "height"], maintain_order="left"
     ).with_columns(x=pl.col("x") + pl.col("centre") + 0.9 * across * pl.col("reach"))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-#: Slices beat a sort while the stretches of equal labels are this long on average.
+#: Slices beat a copy while the stretches of equal labels are this long on average.
 _LONG_STRETCH = 500
 
 
@@ -17,8 +17,7 @@ def split(held: pl.DataFrame, labels: Sequence[str]) -> dict[tuple[str, ...], pl
     """
     starts = _stretch_starts(held, labels)
     if starts.len() * _LONG_STRETCH > held.height:
-        held = held.sort(pl.col(labels).to_physical(), maintain_order=True)
-        starts = _stretch_starts(held, labels)
+        return held.partition_by(labels, as_dict=True)
     keys = held.select(pl.col(labels).gather(starts)).iter_rows()
     ends = [*starts.slice(1), held.height]
     stretches = defaultdict(list)

@@ -14,6 +14,8 @@ from whyframe.views.lines import By, Lines, Why, read
 from whyframe.views.ranking import among_first, check_top, rank
 from whyframe.views.split import split
 
+GOLDEN = 0.6180339887
+
 _BINS = 160
 _SHADES = 16
 _DOTS_A_PANEL = 4_800
@@ -169,7 +171,7 @@ def _dots(cells: pl.DataFrame, budget: int) -> pl.DataFrame:
     dot, dots = pl.col("dot"), pl.col("dots")
     first, last = dot * count // dots, (dot + 1) * count // dots
     # The middle one of a dot's rows would never have a level from either end of the alphabet.
-    among = ((last - first) * _evenly(0.5698402910)).cast(pl.Int64)
+    among = ((last - first) * evenly(0.5698402910).over("swarm")).cast(pl.Int64)
     placed = (
         groups.with_columns(dot=pl.int_ranges(dots))
         .explode("dot")
@@ -179,9 +181,9 @@ def _dots(cells: pl.DataFrame, budget: int) -> pl.DataFrame:
     return _stack(placed.hstack(drawn.drop("swarm", "bin")))
 
 
-def _evenly(irrational: float) -> pl.Expr:
-    """A number from 0 to 1 for each dot of a swarm. Such multiples never line up or bunch."""
-    return (pl.int_range(pl.len()).over("swarm") * irrational + 0.5) % 1
+def evenly(irrational: float) -> pl.Expr:
+    """A number between 0 and 1 for each line. Such multiples never line up or bunch."""
+    return (pl.int_range(pl.len()) * irrational + 0.5) % 1
 
 
 def _stack(dots: pl.DataFrame) -> pl.DataFrame:
@@ -191,7 +193,9 @@ def _stack(dots: pl.DataFrame) -> pl.DataFrame:
     gap = (2 * _REACH / height.max().over("swarm")).clip(upper_bound=_WIDEST_GAP)
     return (
         dots.with_columns(
-            mixed=_evenly(0.6180339887), along=_evenly(0.4142135624), depth=_evenly(0.7548776662)
+            mixed=evenly(GOLDEN).over("swarm"),
+            along=evenly(0.4142135624).over("swarm"),
+            depth=evenly(0.7548776662).over("swarm"),
         )
         .with_columns(
             contribution=pl.col("least") + pl.col("along") * (pl.col("most") - pl.col("least")),
