@@ -69,3 +69,21 @@ def test_on_adult_the_effect_of_sex_depends_on_relationship(adult):
     # Being a woman costs the unmarried several times what it costs wives.
     assert mean["Female", "Unmarried"] < 3 * min(mean["Female", "Wife"], -0.01)
     assert mean["Male", "Unmarried"] > 1.5 * mean["Male", "Husband"] > 0
+
+
+def test_many_orders_average_to_one_story(fitted):
+    explainer, frame, own = fitted
+    why = explainer.break_down(frame.head(3), orders=8)
+    assert wf.waterfall(why, 2)["end"][-1] == pytest.approx(own[2].sum())
+    assert set(wf.importance(why)["rows"]) == {3}
+
+
+def test_a_sweep_needs_by_but_default_bandwidths_do_not():
+    frame, _ = datasets.customers(60)
+    explainer = wf.Explainer(pl.col("age") * pl.col("income"), frame["age", "income"])
+    rows = frame["age", "income"].head(4)
+    assert wf.importance(explainer.neighbourhood_shap(rows)).height == 2
+    sweep = explainer.neighbourhood_shap(rows, bandwidth=[1, 2])
+    assert wf.importance(sweep, by="bandwidth").height == 4
+    with pytest.raises(wf.WhyframeError, match="by='bandwidth'"):
+        wf.importance(sweep)

@@ -5,6 +5,7 @@ from whyframe.errors import import_extra
 
 import_extra("altair", "plot")
 
+from whyframe.plot.break_down import break_down
 from whyframe.plot.contrast import compare
 from whyframe.plot.effects import dependence
 from whyframe.plot.pairs import interactions
@@ -15,6 +16,7 @@ from whyframe.plot.tug import force
 
 __all__ = [
     "beeswarm",
+    "break_down",
     "compare",
     "dependence",
     "force",

@@ -23,9 +23,8 @@ def render(content: Content, title: str) -> str:
     template = jinja2.Template(
         source, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
     )
-    return template.render(
-        content=content, title=title, pack=_pack, vega=vl_convert.javascript_bundle()
-    )
+    vega = vl_convert.javascript_bundle()  # type: ignore[call-arg]  # Its stub lacks the default.
+    return str(template.render(content=content, title=title, pack=_pack, vega=vega))
 
 
 def _pack(chart: Figure) -> str:
