@@ -11,6 +11,7 @@ for variable in (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
     "NUMBA_NUM_THREADS",
+    "RAYON_NUM_THREADS",
 ):
     os.environ[variable] = "1"
 
