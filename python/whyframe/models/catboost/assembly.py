@@ -1,0 +1,167 @@
+"""From a saved CatBoost model to the flat ensemble."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whyframe.arrays import Floats, Integers
+from whyframe.errors import WhyframeError
+from whyframe.models.boosters import given_labels, require
+from whyframe.models.catboost.codes import hashes_for
+from whyframe.models.catboost.encoding import Hashes, Lookup, Part, StatisticsEncoder
+from whyframe.models.catboost.losses import meaning
+from whyframe.models.catboost.saved import Feature, Saved, Shape
+from whyframe.models.catboost.statistics import Statistic, Table
+from whyframe.models.coding import Coding, Levels, Numbers
+from whyframe.models.model import Hints
+from whyframe.models.trees import Input, Tree, TreeModel
+
+
+class Layout:
+    """Where each feature is, among the model's columns and among the encoded ones."""
+
+    def __init__(self, saved: Saved) -> None:
+        self.saved = saved
+        listed = sorted(self.features(), key=lambda feature: feature.position)
+        fitted = [feature.position for feature in listed]
+        require(fitted and fitted[0] >= 0 and len(set(fitted)) == len(fitted), "its features clash")
+        names = tuple(feature.name for feature in listed)
+        named = all(names) and names != tuple(map(str, fitted))
+        require(not named or len(set(names)) == len(names), "two features have one name")
+        self.names = names if named else None
+        #: By position in fitting. A named model forgets the features that were dropped from it.
+        self.places = {position: at if named else position for at, position in enumerate(fitted)}
+
+        combinations = [statistic.table.combination for statistic in saved.statistics]
+        hashed = {at for own in combinations for at in (*own.levels, *dict(own.equal))}
+        tested = {at for own in combinations for at in dict(own.above)}
+        read = [own for at, own in saved.numbers.items() if len(own.cuts) or at in tested]
+        read += [own for at, own in saved.categoricals.items() if len(own.cuts) or at in hashed]
+        #: The encoded column of each feature that is read, by position in fitting.
+        self.columns = {own.position: at for at, own in enumerate(read or listed[:1])}
+
+    def features(self) -> list[Feature]:
+        return [*self.saved.numbers.values(), *self.saved.categoricals.values()]
+
+    def parts(self, table: Table) -> tuple[Part, ...]:
+        numbers, categoricals = self.saved.numbers, self.saved.categoricals
+        own, columns = table.combination, self.columns
+        require(own.levels, "a target statistic has no categorical feature")
+        return (
+            *(Part(columns[categoricals[at].position]) for at in own.levels),
+            *(
+                Part(columns[numbers[at].position], border, numbers[at].missing_high)
+                for at, border in own.above
+            ),
+            *(Part(columns[categoricals[at].position], equals=level) for at, level in own.equal),
+        )
+
+
+@dataclass(frozen=True)
+class Cuts:
+    """An entry for every split that a tree may make, in CatBoost's numbering."""
+
+    column: Integers
+    #: The greatest value that goes left, or the hash that a one-hot split asks for.
+    threshold: Floats
+    missing_left: NDArray[np.bool_]
+    one_hot: NDArray[np.bool_]
+
+    @staticmethod
+    def of(layout: Layout, statistic_columns: Sequence[int]) -> "Cuts":
+        saved, features = layout.saved, layout.features()
+        thresholds = [own.cuts for own in features]
+        thresholds += [np.arange(len(own.borders)) for own in saved.statistics]
+        counts = list(map(len, thresholds))
+        owners = np.arange(len(counts)).repeat(counts)
+        columns = [layout.columns.get(own.position, 0) for own in features]
+        high = [at for at, own in enumerate(features) if own.missing_high]
+        return Cuts(
+            np.array([*columns, *statistic_columns])[owners],
+            np.concatenate(thresholds, dtype=np.float64),
+            np.isin(owners, high, invert=True),
+            (owners >= len(saved.numbers)) & (owners < len(features)),
+        )
+
+    def tree(self, shape: Shape, scale: float) -> Tree:
+        is_split = shape.left >= 0
+        split = shape.split[is_split]
+        require((split >= 0).all(), "a tree makes a split that does not exist")
+
+        def by_node(values: NDArray[Any]) -> NDArray[Any]:
+            spread = np.zeros(len(is_split), values.dtype)
+            spread[is_split] = values[split]
+            return spread
+
+        threshold, one_hot = by_node(self.threshold), by_node(self.one_hot)
+        # A one-hot split sends its level right, whereas a set's members go left.
+        return Tree(
+            left=np.where(one_hot, shape.right, shape.left),
+            right=np.where(one_hot, shape.left, shape.right),
+            input=by_node(self.column),
+            threshold=threshold,
+            missing_left=by_node(self.missing_left),
+            cover=shape.cover,
+            value=shape.value * scale,
+            sets={int(node): [int(threshold[node])] for node in np.flatnonzero(one_hot)},
+        )
+
+
+def assemble(layout: Layout, hints: Hints) -> TreeModel:
+    saved = layout.saved
+    width = len(saved.bias)
+    require(all(own.value.shape[1] == width for own in saved.trees), "its trees' outputs differ")
+    if hints.background is None and saved.trees and not any(own.cover[0] for own in saved.trees):
+        raise WhyframeError(
+            "The CatBoost model has no training counts in its leaves, so it needs a background: "
+            "pass some training rows as Explainer(model, background)."
+        )
+    lookups, statistic_columns = _lookups(layout)
+    read = [layout.places[position] for position in layout.columns]
+    encoder = StatisticsEncoder(_codings(layout, hints), read, lookups)
+    single = {layout.columns.get(own.position) for own in saved.numbers.values()}
+    cuts, outputs = Cuts.of(layout, statistic_columns), meaning(saved)
+    return TreeModel(
+        features=layout.names,
+        feature_count=max(layout.places.values()) + 1,
+        width=width,
+        link=outputs.link,
+        labels=outputs.labels,
+        classifier=outputs.classifier,
+        trees=[cuts.tree(shape, saved.scale) for shape in saved.trees],
+        inputs=[Input(column, column in single) for column in range(len(encoder.sources))],
+        intercept=saved.bias,
+        encoder=encoder,
+    )
+
+
+def _lookups(layout: Layout) -> tuple[list[Lookup], list[int]]:
+    """One for each table, and the encoded column of each statistic."""
+    sharing: dict[Table, dict[int, Statistic]] = {}
+    for at, statistic in enumerate(layout.saved.statistics):
+        sharing.setdefault(statistic.table, {})[at] = statistic
+    lookups = [
+        Lookup(layout.parts(table), table.keys, np.stack([own.bins() for own in shared.values()]))
+        for table, shared in sharing.items()
+    ]
+    order = [at for shared in sharing.values() for at in shared]
+    return lookups, (len(layout.columns) + np.argsort(order)).tolist()
+
+
+def _codings(layout: Layout, hints: Hints) -> dict[int, Coding | Hashes]:
+    saved, given = layout.saved, given_labels(hints, layout.names)
+    names = hints.features or layout.names or ()
+    codings: dict[int, Coding | Hashes] = {}
+    for own in saved.numbers.values():
+        place = layout.places[own.position]
+        codings[place] = Levels(given[place], numbers="codes") if place in given else Numbers()
+    for index, own in saved.categoricals.items():
+        place = layout.places[own.position]
+        matters = place in given and own.position in layout.columns and saved.trees
+        codings[place] = (
+            hashes_for(saved, index, names[place], given[place]) if matters else Hashes()
+        )
+    return codings

@@ -1,0 +1,127 @@
+"""From the user's columns to the numbers, hashes and statistics that CatBoost's trees split on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from whyframe import _native
+from whyframe.errors import WhyframeError
+from whyframe.models.coding import Coding, Levels, Numbers, as_text
+from whyframe.models.trees import Encoder
+
+
+@dataclass(frozen=True)
+class Hashes:
+    """A categorical feature. CatBoost knows a level by the hash of its text."""
+
+    #: For a model that was fitted on codes, their labels.
+    coded: Levels | None = None
+
+    def text(self, column: pl.Series) -> pl.Series:
+        """The levels as CatBoost spells them."""
+        given, column, dtype = column, column.alias("levels"), column.dtype
+        if column.has_nulls() or (dtype.is_float() and column.is_nan().any()):
+            raise WhyframeError(
+                f"Column {given.name!r} has missing values, which CatBoost does not take in a "
+                'categorical feature. Fill them as for fitting, such as with fill_null("missing").'
+            )
+        if self.coded is not None:
+            column = self.coded.encode(given).alias(column.name)
+        elif dtype == pl.Boolean:
+            column = column.cast(pl.UInt8)
+        elif dtype.is_nested() or dtype in (pl.Object, pl.Binary):
+            raise _not_labels(given)
+        if column.dtype.is_float():
+            if (column != column.floor()).any() or column.is_infinite().any():
+                raise _not_labels(given)
+            # Only a label that `coded` lacks is NaN here, and no code is spelled like it.
+            column = column.cast(pl.Int128, strict=False).cast(pl.String).fill_null("unseen")
+        return as_text(column)
+
+    def encode(self, column: pl.Series) -> pl.Series:
+        return pl.Series(column.name, _native.city_hashes(self.text(column)))
+
+    def shown(self, column: pl.Series) -> pl.Series:
+        return as_text(column) if self.coded is None else self.coded.shown(column)
+
+
+def _not_labels(column: pl.Series) -> WhyframeError:
+    return WhyframeError(
+        f"Column {column.name!r} holds {column.dtype}, but CatBoost's categorical features are "
+        "text or whole numbers. Convert it as for fitting."
+    )
+
+
+@dataclass(frozen=True)
+class Part:
+    """One term of a key: a column's hash, or the outcome of a test on the column."""
+
+    column: int
+    above: float | None = None
+    missing_high: bool = False
+    equals: float | None = None
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """The statistics that share a table."""
+
+    parts: tuple[Part, ...]
+    keys: NDArray[np.uint64]
+    #: (statistics, keys + 1)
+    bins: NDArray[np.uint8]
+
+
+@dataclass(frozen=True)
+class StatisticsEncoder(Encoder):
+    """A column for each feature that the trees read, then a column of bins for each statistic."""
+
+    #: By the feature's position.
+    codings: Mapping[int, Coding | Hashes]
+    #: The positions of the features that some split depends on.
+    read: Sequence[int]
+    lookups: Sequence[Lookup]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return StatisticsEncoder, (self.codings, self.read, self.lookups)
+
+    @cached_property
+    def sources(self) -> Sequence[tuple[int, ...]]:
+        return self._behind(tests=True)
+
+    @cached_property
+    def credited(self) -> Sequence[tuple[int, ...]]:
+        """As in CatBoost's ShapValues, a test within a combination earns nothing."""
+        return self._behind(tests=False)
+
+    def _behind(self, tests: bool) -> list[tuple[int, ...]]:
+        behind: list[tuple[int, ...]] = [(feature,) for feature in self.read]
+        for lookup in self.lookups:
+            parts = (part for part in lookup.parts if tests or part == Part(part.column))
+            behind += [tuple(sorted({self.read[part.column] for part in parts}))] * len(lookup.bins)
+        return behind
+
+    @cached_property
+    def _tables(self) -> _native.HashTables:
+        return _native.HashTables(self.lookups)
+
+    def encode(self, rows: pl.DataFrame) -> list[pl.Series]:
+        given = rows.get_columns()
+        columns = [self.codings[feature].encode(given[feature]) for feature in self.read]
+        if not self.lookups:
+            return columns
+        bins = np.empty((len(self.sources) - len(columns), rows.height), np.uint8)
+        self._tables.fill(columns, bins)
+        return columns + [pl.Series(own) for own in bins]
+
+    def shown(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
+        columns = enumerate(rows.get_columns())
+        return [self.codings.get(at, Numbers()).shown(column) for at, column in columns]
+
+    def text_features(self) -> frozenset[int]:
+        return frozenset(at for at, own in self.codings.items() if isinstance(own, Hashes | Levels))
