@@ -8,6 +8,7 @@ pub mod break_down;
 mod ensemble;
 mod error;
 mod predict;
+mod profiles;
 mod shap;
 mod simd;
 mod source;
@@ -15,6 +16,7 @@ mod tile;
 
 pub use ensemble::{Ensemble, MAX_DEPTH, Node, Tree};
 pub use error::Error;
+pub use profiles::{Binned, Change};
 pub use shap::{Background, Game, Link, Players, Route, TreeShap, Values};
 pub use simd::levels;
 pub use source::{Columns, Input, TreeSource};

@@ -1,1 +1,0 @@
-"""`Explainer.permutation_importance`."""

@@ -1,1 +1,0 @@
-"""Partial dependence, ICE and ALE."""

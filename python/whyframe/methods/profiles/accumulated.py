@@ -1,0 +1,145 @@
+"""Accumulated local effects (Apley and Zhu, 2020)."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from whyframe.arrays import Floats, Integers
+from whyframe.errors import WhyframeError, check_count
+from whyframe.frames.cells import take
+from whyframe.methods.profiles.changes import Table
+from whyframe.methods.profiles.grids import Axis, Points, points_of, quantiles, usable
+from whyframe.methods.profiles.results import curve_lines, joined, read_cohorts
+from whyframe.progress import tracking
+from whyframe.subject import Names, Subject, as_names
+
+#: Levels are compared on this many rows, and on this many of another feature's levels.
+_COMPARED_ROWS, _COMPARED_LEVELS = 100_000, 30
+
+
+def ale(
+    subject: Subject,
+    data: Any,
+    features: Names,
+    *,
+    bins: int,
+    by: Sequence[str],
+    progress: bool | None,
+) -> pl.DataFrame:
+    check_count("bins", bins)
+    rows, cohorts = read_cohorts(subject, data, by, "effect")
+    named = [Axis.named(subject, rows, name) for name in as_names(features)]
+    axes = list({axis.position: axis for axis in named}.values())
+    if not axes:
+        raise WhyframeError("features= is empty. Give a name, or a list of names.")
+    for axis in axes:
+        if axis.ordered and not usable(axis.column).any():
+            raise WhyframeError(f"Column {axis.name!r} has no values to bin. Leave it out.")
+    orders = [None if axis.ordered else _order_levels(axis) for axis in axes]
+    frames = []
+    with tracking(rows.height, progress) as advance:
+        for cohort in cohorts:
+            table = Table(subject, cohort.rows, subject.scale)
+            for axis, levels in zip(axes, orders, strict=True):
+                own = replace(axis, rows=cohort.rows)
+                if levels is not None or usable(own.column).any():
+                    points, effects = (
+                        _of_numbers(table, own, bins)
+                        if levels is None
+                        else _of_levels(table, own, levels)
+                    )
+                    described = points.described
+                    frames.append(curve_lines(subject, cohort.key, described, "effect", effects))
+                if advance is not None:
+                    advance(cohort.rows.height / len(axes))
+    return joined(frames)
+
+
+def _of_numbers(table: Table, axis: Axis, bins: int) -> tuple[Points, Floats]:
+    """Each row crosses its own bin, which includes its upper edge. Missing values sit out."""
+    counted, edges = usable(axis.column), quantiles(axis.column, bins + 1)
+    points, values = points_of([axis], [edges]), axis.column.filter(counted)
+    if len(edges) == 1:
+        return points, np.zeros((1, len(table.subject.outputs), 1))
+    if len(values) < len(counted):
+        table = replace(table, rows=table.rows.filter(counted))
+    upper = np.maximum(edges.search_sorted(values, side="left").to_numpy(), 1)
+    below, above = _scores(table, points, [upper - 1, upper])
+    effects = _accumulate(above - below, upper - 1, len(edges))
+    at, marks = (own.to_physical().cast(pl.Float64).to_numpy() for own in (values, edges))
+    means = [[np.interp(at, marks, effect).mean()] for effect in effects]
+    return points, (effects - means)[None]
+
+
+def _of_levels(table: Table, axis: Axis, order: pl.Series) -> tuple[Points, Floats]:
+    """The step between two neighbouring levels is the mean over the rows of both."""
+    present, own = np.unique(_places(axis.column, order), return_inverse=True)
+    points, last = points_of([axis], [take(order, present)]), len(present) - 1
+    below, here, above = _scores(table, points, [(own - 1).clip(0), own, (own + 1).clip(0, last)])
+    down, up = own > 0, own < last
+    differences = np.hstack([(here - below)[:, down], (above - here)[:, up]])
+    effects = _accumulate(differences, np.append(own[down] - 1, own[up]), len(present))
+    return points, (effects - (effects @ np.bincount(own) / len(own))[:, None])[None]
+
+
+def _scores(table: Table, points: Points, picks: Sequence[Integers]) -> Floats:
+    """(variants, outputs, rows)"""
+    subject = table.subject
+    scores = subject.outputs.scores(table.changed(points.change, np.array(picks)), subject.unit)
+    return scores.transpose(1, 0, 2)
+
+
+def _accumulate(differences: Floats, steps: Integers, points: int) -> Floats:
+    """From each output's differences, and the step that each belongs to."""
+    sums = np.array([np.bincount(steps, own, points - 1) for own in differences])
+    means = sums / np.bincount(steps, minlength=points - 1)
+    return np.pad(means.cumsum(axis=1), ((0, 0), (1, 0)))
+
+
+def _places(column: pl.Series, levels: pl.Series) -> Integers:
+    column = column.fill_nan(None) if column.dtype.is_float() else column
+    listed = pl.DataFrame({"level": levels}).with_row_index()
+    found = column.to_frame("level").join(
+        listed, on="level", nulls_equal=True, maintain_order="left"
+    )
+    return found["index"].to_numpy().astype(np.int64)
+
+
+def _order_levels(axis: Axis) -> pl.Series:
+    """An Enum's own order, or else one in which neighbouring levels have similar rows.
+
+    That is their order along the first principal component of the other features' means.
+    """
+    levels = axis.levels()
+    if isinstance(levels.dtype, pl.Enum) or len(levels) < 3 or axis.rows.width == 1:
+        return levels
+    rows = axis.rows
+    if rows.height > _COMPARED_ROWS:
+        rows = rows.sample(_COMPARED_ROWS, seed=0)
+    own = _places(rows.to_series(axis.position), levels)
+    sizes = np.bincount(own, minlength=len(levels))[:, None]
+    others = (replace(axis, rows=rows, position=at) for at in range(rows.width))
+    traits = [
+        _traits(other, own, len(levels)) for other in others if other.position != axis.position
+    ]
+    sums = np.hstack(traits)
+    offsets = sums / sizes.clip(1) - sums.sum(axis=0) / rows.height
+    place = offsets @ np.linalg.svd(offsets * np.sqrt(sizes), full_matrices=False)[2][0]
+    place = place.round(12) * (1 if place[0] <= place[-1] else -1)
+    return take(levels, np.argsort(place, kind="stable"))
+
+
+def _traits(other: Axis, own: Integers, levels: int) -> Floats:
+    """By level, the sum of another feature's quantile ranks, or the counts of its main levels."""
+    column = other.column
+    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Null):
+        return np.zeros((levels, 1))
+    if other.ordered:
+        ranks = (column.rank() / max(column.count(), 1)).fill_null(0.5).to_numpy()
+        return np.bincount(own, ranks, levels)[:, None].astype(np.float64)
+    codes = column.rank("dense").fill_null(0).to_numpy()
+    main = np.argsort(-np.bincount(codes), kind="stable")[:_COMPARED_LEVELS]
+    return np.column_stack([np.bincount(own, codes == code, levels) for code in main])

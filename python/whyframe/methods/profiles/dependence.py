@@ -1,0 +1,84 @@
+"""Partial dependence, and its curve for each row alone (ICE)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from whyframe.frames.batch import Batch
+from whyframe.frames.inputs import as_frame
+from whyframe.frames.sizing import check_fits
+from whyframe.methods.profiles.changes import Table, check_rows
+from whyframe.methods.profiles.grids import Features, Grid, read_grids
+from whyframe.methods.profiles.results import check_names, curve_lines, joined, read_cohorts
+from whyframe.progress import tracking
+from whyframe.subject import Subject
+
+_ROWS_A_PART = 1 << 16
+_BYTES_A_LINE = 40
+
+
+def partial_dependence(
+    subject: Subject,
+    data: Any,
+    features: Features,
+    *,
+    grid: Grid,
+    by: Sequence[str],
+    progress: bool | None,
+) -> pl.DataFrame:
+    rows, cohorts = read_cohorts(subject, data, by, "prediction")
+    grids = read_grids(subject, rows, features, grid)
+    lines = len(subject.outputs) * sum(len(own.change) for own in grids)
+    check_fits(len(cohorts), lines, _BYTES_A_LINE, remedy="Give a smaller grid=, or fewer cohorts.")
+    sums = [np.zeros((subject.model.width, len(cohorts), len(own.change))) for own in grids]
+    with tracking(rows.height, progress) as advance:
+        for at, cohort in enumerate(cohorts):
+            for part in cohort.rows.iter_slices(_ROWS_A_PART):
+                table = Table(subject, part, subject.scale)
+                for points, total in zip(grids, sums, strict=True):
+                    total[:, at] += table.sums(points.change)
+                    if advance is not None:
+                        advance(part.height / len(grids))
+    keys = [pl.concat(own) for own in zip(*(cohort.key for cohort in cohorts), strict=True)]
+    sizes = np.array([[cohort.rows.height] for cohort in cohorts])
+    means = (subject.outputs.scores(total / sizes, subject.unit) for total in sums)
+    return joined(
+        [
+            curve_lines(subject, keys, points.described, "prediction", mean.transpose(1, 0, 2))
+            for points, mean in zip(grids, means, strict=True)
+        ]
+    )
+
+
+def ice(
+    subject: Subject,
+    data: Any,
+    features: Features,
+    *,
+    grid: Grid,
+    centre: bool,
+    id: str | None,
+    keep: Sequence[str],
+    progress: bool | None,
+) -> pl.DataFrame:
+    batch = Batch.of(subject, as_frame(data, subject.model), id, keep)
+    check_names("keep", keep, "row", "prediction")
+    check_rows(batch.rows)
+    grids = read_grids(subject, batch.rows, features, grid)
+    lines = len(subject.outputs) * sum(len(own.change) for own in grids)
+    remedy = "Pass a sample of the rows or a smaller grid=, or use partial_dependence."
+    check_fits(len(batch), lines, _BYTES_A_LINE, remedy=remedy)
+    frames = []
+    with tracking(len(batch), progress) as advance:
+        for part in batch.parts(_ROWS_A_PART):
+            table, keys = Table(subject, part.rows, subject.scale), [part.keys, *part.kept]
+            for points in grids:
+                scores = np.concatenate(list(table.curves(points.change)), axis=1)
+                curves = subject.outputs.scores(scores, subject.unit).transpose(2, 0, 1)
+                curves = curves - curves[..., :1] if centre else curves
+                frames.append(curve_lines(subject, keys, points.described, "prediction", curves))
+                if advance is not None:
+                    advance(len(part) / len(grids))
+    return joined(frames)

@@ -1,0 +1,196 @@
+"""The features that a profile varies, and the points at which it looks."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from whyframe.errors import WhyframeError, check_count, listing
+from whyframe.frames.cells import Cells, take
+from whyframe.methods.profiles.changes import Change, holding
+from whyframe.models.coding import is_text
+from whyframe.subject import Players, Subject
+
+Features = str | Sequence[str | tuple[str, str]]
+Grid = int | Sequence[Any] | Mapping[str, Any]
+
+DEFAULT_POINTS = 50
+MOST_LEVELS = 1_000
+MOST_POINTS = 1_000_000
+_NAMES = (("feature", "value", "level"), ("other", "other_value", "other_level"))
+
+
+@dataclass(frozen=True)
+class Points:
+    """The points of one curve or surface."""
+
+    change: Change
+    #: `feature`, `value` and `level`, and for a pair the three `other` columns.
+    described: pl.DataFrame
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One feature of the data."""
+
+    subject: Subject
+    rows: pl.DataFrame
+    position: int
+
+    @staticmethod
+    def named(subject: Subject, rows: pl.DataFrame, name: object) -> "Axis":
+        if not isinstance(name, str) or name not in rows.columns:
+            if isinstance(name, str) and name in subject.groups:
+                raise WhyframeError(
+                    f"{name!r} is a group, which has no values of its own to vary. Name one of "
+                    f"its columns: {listing(subject.groups[name])}."
+                )
+            raise WhyframeError(
+                f"{name!r} is not a feature of the model. Use one of {listing(rows.columns, 50)}."
+            )
+        axis = Axis(subject, rows, rows.columns.index(name))
+        if axis.column.dtype.is_nested() or axis.column.dtype == pl.Object:
+            raise WhyframeError(
+                f"Column {name!r} holds {axis.column.dtype}, which has neither an order nor "
+                "levels to vary. Choose a column of numbers or labels."
+            )
+        return axis
+
+    @property
+    def name(self) -> str:
+        return self.rows.columns[self.position]
+
+    @property
+    def column(self) -> pl.Series:
+        """Without its name, which Polars might read as a pattern."""
+        return self.rows.to_series(self.position).alias("")
+
+    @property
+    def ordered(self) -> bool:
+        """Whether the feature is a quantity. Integers that the model takes as codes are not."""
+        dtype = self._shown(self.column.head(1)).dtype
+        return dtype.is_numeric() or dtype.is_temporal()
+
+    def points(self, wanted: object) -> pl.Series:
+        """From a count, or the user's own points."""
+        if isinstance(wanted, Iterable) and not isinstance(wanted, str):
+            return self._given(wanted)
+        check_count("grid", wanted, 2)
+        points = quantiles(self.column, int(wanted)) if self.ordered else self.levels()  # type: ignore[call-overload]
+        if points.is_empty():
+            raise WhyframeError(
+                f"Column {self.name!r} has no values to take quantiles of. Give the points "
+                "with grid=."
+            )
+        return points
+
+    def levels(self) -> pl.Series:
+        """Every level in the data, in order. Missing is one too."""
+        column = self.column
+        levels = (column.fill_nan(None) if column.dtype.is_float() else column).unique()
+        if len(levels) > MOST_LEVELS:
+            raise WhyframeError(
+                f"Column {self.name!r} has {len(levels):,} levels, and the most is "
+                f"{MOST_LEVELS:,}. Filter the data to fewer, or list some with grid=."
+            )
+        return levels.sort(nulls_last=True)
+
+    def described(self, points: pl.Series) -> tuple[pl.Series, ...]:
+        """The name, value and level of each point."""
+        name = self.name
+        value, level = Cells([self._shown(points)], Players((name,), ((0,),), (False,))).whole(0)
+        return pl.Series([name], dtype=level.dtype).new_from_index(0, len(points)), value, level
+
+    def _shown(self, points: pl.Series) -> pl.Series:
+        shown = self.subject.model.shown(holding(self.rows, {self.position: points}))
+        return shown[self.position].alias("")
+
+    def _given(self, wanted: Iterable[Any]) -> pl.Series:
+        column = self.column
+        fault = WhyframeError(
+            f"grid= needs a list of one or more values that {self.name!r} could hold, such as "
+            f"{listing(column.drop_nulls().head(100).unique(maintain_order=True), 5)}."
+        )
+        try:
+            listed = [own.item() if isinstance(own, np.generic) else own for own in wanted]
+            points = pl.Series(listed, strict=False).unique(maintain_order=True)
+            if points.is_empty() or points.dtype.is_nested() or points.dtype == pl.Object:
+                raise fault
+            if is_text(points) and self.ordered:
+                raise fault
+            # The data's own type is the one that the model is known to take.
+            if is_text(points) == is_text(column) or points.dtype == pl.Null:
+                cast = points.cast(column.dtype, strict=False)
+                if column.dtype.is_float() or cast.cast(points.dtype).equals(points):
+                    return cast
+        except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
+            raise fault from error
+        return points
+
+
+def usable(column: pl.Series) -> pl.Series:
+    """Which rows hold a value on the feature's axis."""
+    return column.is_finite().fill_null(False) if column.dtype.is_float() else column.is_not_null()
+
+
+def quantiles(column: pl.Series, count: int) -> pl.Series:
+    """At most `count` distinct values of the data, from its least to its greatest."""
+    values = column.filter(usable(column)).sort()
+    distinct = values.unique(maintain_order=True)
+    if len(distinct) <= count:
+        return distinct
+    ranks = values.rle_id().to_numpy()
+    chosen = np.unique(ranks[np.linspace(0, len(ranks) - 1, count).round().astype(int)])
+    # Ties merge quantiles. The points so freed are spread over the other distinct values.
+    others, spare = np.delete(np.arange(len(distinct)), chosen), count - len(chosen)
+    spread = others[(2 * np.arange(spare) + 1) * len(others) // (2 * spare or 1)]
+    return take(distinct, np.union1d(chosen, spread))
+
+
+def points_of(axes: Sequence[Axis], grids: Sequence[pl.Series]) -> Points:
+    """Every combination of the axes' points, with the last changing fastest."""
+    sizes = list(map(len, grids))
+    if np.prod(sizes) > MOST_POINTS:
+        raise WhyframeError(
+            f"The grid has {np.prod(sizes):,} points, and the most is {MOST_POINTS:,}. Give a "
+            "smaller grid=."
+        )
+    values = {}
+    described: dict[str, pl.Series] = {}
+    places = np.indices(sizes).reshape(len(sizes), -1)
+    for axis, grid, own, names in zip(axes, grids, places, _NAMES, strict=False):
+        values[axis.position] = take(grid, own)
+        columns = (take(column, own) for column in axis.described(grid))
+        described.update(zip(names, columns, strict=True))
+    return Points(Change.to(axes[0].subject, axes[0].rows, values), pl.DataFrame(described))
+
+
+def read_grids(
+    subject: Subject, rows: pl.DataFrame, features: Features, grid: Grid
+) -> list[Points]:
+    """The points of each feature or pair that the arguments name."""
+    terms = [[Axis.named(subject, rows, name) for name in term] for term in _terms(features)]
+    if isinstance(grid, Mapping):
+        for name in grid:
+            Axis.named(subject, rows, name)
+
+    def points(axis: Axis) -> pl.Series:
+        each = isinstance(grid, Mapping)
+        return axis.points(grid.get(axis.name, DEFAULT_POINTS) if each else grid)  # type: ignore[union-attr]
+
+    return [points_of(axes, list(map(points, axes))) for axes in terms]
+
+
+def _terms(features: Features) -> list[tuple[object, ...]]:
+    one = not isinstance(features, Iterable) or isinstance(features, str)
+    alone = one or (isinstance(features, tuple) and list(map(type, features)) == [str, str])
+    listed: list[object] = [features] if alone else list(features)
+    terms = [tuple(own) if isinstance(own, tuple | list) else (own,) for own in listed]
+    if not terms or any(len(term) not in (1, 2) or term[1:] == term[:1] for term in terms):
+        raise WhyframeError(
+            f"features= is {features!r}. Give a name, or a list of names and of pairs such as "
+            '("age", "income"), each of two different features.'
+        )
+    return [term for at, term in enumerate(terms) if term not in terms[:at]]

@@ -1,0 +1,82 @@
+"""The rows that a profile averages over, and the frame that it returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from whyframe.arrays import Floats
+from whyframe.errors import WhyframeError, listing
+from whyframe.frames.cells import take
+from whyframe.frames.inputs import as_frame
+from whyframe.frames.schema import LABEL, LEADING
+from whyframe.methods.profiles.changes import check_rows
+from whyframe.subject import Subject
+
+_POINT = (*LEADING[1:], "other", "other_value", "other_level")
+
+
+@dataclass(frozen=True)
+class Cohort:
+    #: Its one value of each `by=` column.
+    key: Sequence[pl.Series]
+    #: The model's columns.
+    rows: pl.DataFrame
+
+
+def read_cohorts(
+    subject: Subject, data: Any, by: Sequence[str], measure: str
+) -> tuple[pl.DataFrame, list[Cohort]]:
+    """The model's columns of all the rows, and the cohorts in order. Null is one of them."""
+    frame, by = as_frame(data, subject.model), list(dict.fromkeys(by))
+    if missing := [name for name in by if name not in frame.columns]:
+        raise WhyframeError(
+            f"by= names {listing(missing)}, which the data lacks. It has {listing(frame.columns)}."
+        )
+    check_names("by", by, measure)
+    rows = subject.rows(frame, by)
+    check_rows(rows)
+    if not by:
+        return rows, [Cohort((), rows)]
+    keys = pl.DataFrame({f"key_{at}": frame[name] for at, name in enumerate(by)})
+    parts = keys.with_row_index().group_by(keys.columns).agg("index")
+    return rows, [
+        Cohort([frame[name][own[:1]] for name in by], rows[own])
+        for own in parts.sort(keys.columns, nulls_last=True)["index"]
+    ]
+
+
+def check_names(argument: str, names: Sequence[str], *own: str) -> None:
+    if clashes := [name for name in names if name in ("output", *_POINT, "scale", *own)]:
+        raise WhyframeError(
+            f"{argument}= names {listing(clashes)}, which the result has already. Copy the column "
+            "under another name, and use that."
+        )
+
+
+def curve_lines(
+    subject: Subject,
+    keys: Sequence[pl.Series],
+    points: pl.DataFrame,
+    measure: str,
+    values: Floats,
+) -> pl.DataFrame:
+    """`values` is (curves, outputs, points), and each of `keys` has an entry for each curve."""
+    curve, output, point = np.indices(values.shape, np.uint32).reshape(3, -1)
+    return pl.DataFrame(
+        [
+            *(take(key, curve) for key in keys),
+            take(pl.Series("output", subject.outputs.labels, LABEL), output),
+            *(take(column, point) for column in points),
+            pl.Series("scale", [subject.unit], LABEL).new_from_index(0, values.size),
+            pl.Series(measure, values.ravel()),
+        ]
+    )
+
+
+def joined(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """Beside a pair, a single feature has nulls in the `other` columns."""
+    widest = max(frames, key=lambda frame: frame.width)
+    return pl.concat([widest.clear(), *frames], how="diagonal", rechunk=False)
