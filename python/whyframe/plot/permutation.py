@@ -1,0 +1,76 @@
+"""Permutation importance as bars, with their spread."""
+
+from typing import Literal
+
+import altair as alt
+import polars as pl
+
+from whyframe.errors import WhyframeError, check_choice
+from whyframe.plot import style
+from whyframe.plot.figure import Figure, facet, in_layers, panel
+from whyframe.plot.labels import amounts
+from whyframe.views.lines import Why, check_columns
+from whyframe.views.ranking import check_top
+
+_COLUMNS = ("output", "feature", "importance", "std_error")
+
+
+def permutation_importance(
+    ranking: Why, *, top: int | None = 20, kind: Literal["difference", "ratio"] = "difference"
+) -> Figure:
+    """Draw each feature's importance, with a whisker of two standard errors either way.
+
+    Args:
+        ranking: From `Explainer.permutation_importance`. Any column added to it, such as the
+            name of a model or a split, gives a panel for each of its values.
+        top: How many features to show.
+        kind: As it was computed. The bars of a ratio start at 1.
+    """
+    check_top(top)
+    check_choice("kind", kind, ("difference", "ratio"))
+    check_columns(ranking, _COLUMNS, "explainer.permutation_importance(data, target)")
+    frame = ranking.lazy().collect()
+    by = {name: name for name in frame.columns if name not in _COLUMNS}
+    return facet(frame, lambda part: _draw(part, top, float(kind == "ratio")), by)
+
+
+def _draw(ranking: pl.DataFrame, top: int | None, start: float) -> Figure:
+    if ranking["feature"].is_duplicated().any():
+        raise WhyframeError(
+            "The frame has a feature more than once. Add a column that tells its parts apart, "
+            'such as with_columns(split=pl.lit("test")).'
+        )
+    size, spread = pl.col("importance"), 2 * pl.col("std_error").fill_null(0)
+    shown = ranking.sort("importance", descending=True, maintain_order=True)[:top].select(
+        pl.col("feature").cast(pl.String),
+        "importance",
+        "std_error",
+        low=size - spread,
+        high=size + spread,
+        label=(size + spread).clip(start),
+    )
+    shown = shown.with_columns(text=pl.Series(amounts(shown["importance"])))
+    low, high = min(start, *shown["low"]), max(start, *shown["high"])
+    title = ["permutation importance", "(whiskers: 2 standard errors)"]
+    if left_out := ranking.height - shown.height:
+        title[1] = f"(whiskers: 2 standard errors; {left_out:,} smaller not shown)"
+    scale = alt.Scale(domain=[low, high + (0.12 * (high - low) or 1)], nice=False, zero=False)
+    features = alt.Scale(domain=shown["feature"].to_list(), paddingInner=0.28, paddingOuter=0.14)
+    chart = alt.Chart().encode(y=alt.Y("feature:N", scale=features, axis=style.name_axis()))
+
+    def across(field: str) -> alt.X:
+        return alt.X(f"{field}:Q", stack=None, scale=scale, axis=style.number_axis(title))
+
+    bars = chart.mark_bar(color=style.PLAIN).encode(
+        x=across("importance"),
+        x2=alt.datum(start),
+        tooltip=["feature:N", style.amount_tip("importance"), style.amount_tip("std_error")],
+    )
+    whiskers = chart.mark_rule(color=style.INK, strokeWidth=1.5, aria=False).encode(
+        x=across("low"), x2="high:Q"
+    )
+    labels = style.text_marks(chart, dx=5, color=style.MUTED).encode(
+        x=across("label"), text="text:N"
+    )
+    layers = (layer for marks in (bars, whiskers, labels) for layer in in_layers(marks, shown))
+    return panel(*layers, width=380, height=style.STEP * shown.height)

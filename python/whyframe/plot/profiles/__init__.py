@@ -1,0 +1,101 @@
+"""Partial dependence, ICE and ALE, with a panel for each feature and output."""
+
+from typing import Any
+
+import polars as pl
+
+from whyframe.errors import WhyframeError, check_count, listing
+from whyframe.frames.inputs import as_frame
+from whyframe.plot.figure import MOST_PANELS, Figure, arrange
+from whyframe.plot.labels import quantity
+from whyframe.plot.profiles.drawing import Look, draw_curve, draw_surface
+from whyframe.plot.profiles.reading import PANEL, Profile, read_profile
+from whyframe.plot.style import LEVELS, heading
+from whyframe.views.lines import By, Why
+
+
+def partial_dependence(
+    profile: Why, *, ice: Why | None = None, data: Any = None, by: By = None, rows: int = 100
+) -> Figure:
+    """Draw each feature's mean curve, over grey curves of single rows, or a pair's heat map.
+
+    Args:
+        profile: From `Explainer.partial_dependence`, or from `Explainer.ice`, whose mean is drawn.
+        ice: Curves from `Explainer.ice`, perhaps of a sample, to draw under `profile`.
+        data: The rows, for a histogram along each curve. It shows where the curve has support.
+        by: The columns whose cohorts get a curve each. By default, those of the `by=` that made
+            the frame. For ICE, name columns of its `keep=`.
+        rows: The most grey curves in a panel.
+    """
+    check_count("rows", rows, 0)
+    source = "explainer.partial_dependence(data, features) or explainer.ice(data, features)"
+    means = read_profile(profile, "prediction", source, by, rows)
+    if ice is None:
+        return _draw(means, means.curves, data, "mean {}")
+    single = read_profile(ice, "prediction", "explainer.ice(data, features)", (), rows)
+    scales = [set(own.means["scale"]) for own in (single, means)]
+    if single.curves is None or single.centred != means.centred or not scales[0] <= scales[1]:
+        raise WhyframeError(
+            "ice= needs the result of explainer.ice(data, features), on the scale of the mean "
+            "and not centred. To draw centred curves, pass them alone."
+        )
+    return _draw(means, single.curves, data, "mean {}")
+
+
+def ale(profile: Why, *, data: Any = None, by: By = None) -> Figure:
+    """Draw each feature's accumulated local effect, which averages 0 over the rows.
+
+    Args:
+        profile: From `Explainer.ale`.
+        data: The rows, for a histogram along each curve.
+        by: The columns whose cohorts get a curve each. By default, all that the frame has.
+    """
+    effects = read_profile(profile, "effect", "explainer.ale(data, features)", by, 0)
+    return _draw(effects, None, data, "effect on the {}")
+
+
+def _draw(profile: Profile, curves: pl.DataFrame | None, data: Any, wording: str) -> Figure:
+    means, table = profile.means, None if data is None else as_frame(data)
+    cohorts = means["cohort"].unique(maintain_order=True).to_list()
+    # A heat map shows one cohort, and so does a curve when cohorts outnumber the colours.
+    apart = pl.col("other").is_not_null() | (len(cohorts) > len(LEVELS))
+    parts = means.with_columns(apart=pl.when(apart).then("cohort")).partition_by(*PANEL, "apart")
+    if len(parts) > MOST_PANELS:
+        raise WhyframeError(
+            f"This chart would have {len(parts):,} panels, and the most is {MOST_PANELS}. Filter "
+            "to fewer features, outputs or cohorts."
+        )
+    if table is not None and (missing := set(means["feature"]) - set(table.columns)):
+        raise WhyframeError(f"data= lacks {listing(sorted(missing))}. Pass the profiled rows.")
+    wording = "change in the {}" if profile.centred else wording
+    panels = []
+    for part in parts:
+        first = part.row(0, named=True)
+        # Panels of one output share their scale, so that a flat curve looks flat.
+        alike = (pl.col("output") == first["output"]) & (pl.col("scale") == first["scale"])
+        peers = [own.filter(alike) for own in (means, curves) if own is not None]
+        lone = [own.filter(pl.col("other").is_null()) for own in peers]
+        look = Look(
+            wording.format(quantity(first["scale"], first["output"])),
+            profile.by if first["apart"] is None else None,
+            cohorts,
+            joined_levels=curves is not None,
+        )
+        if first["other"] is not None:
+            terms = (pl.col("feature") == first["feature"]) & (pl.col("other") == first["other"])
+            chart = draw_surface(part, look, peers[0].filter(terms)["y"])
+        else:
+            own = pl.col("feature") == first["feature"]
+            if first["apart"] is not None and curves is profile.curves:
+                own &= pl.col("cohort") == first["apart"]
+            chart = draw_curve(
+                part,
+                look,
+                pl.concat(own["y"] for own in lone),
+                None if curves is None else lone[1].filter(own),
+                None if table is None else table[first["feature"]].alias(""),
+            )
+        if profile.by is not None and first["apart"] is not None:
+            chart.title = heading(f"{profile.by} = {first['apart']}")
+        panels.append(chart)
+    return arrange(panels, columns=2 if len(panels) in (2, 4) else 3)
