@@ -60,6 +60,13 @@ def test_every_form_gives_the_same_frame(name):
     assert wf.Explainer(FOREST, data).base == wf.Explainer(FOREST, NUMBERS).base
 
 
+def test_a_later_edit_changes_nothing():
+    array, table = np.array(ARRAY, order="F"), TABLE.copy()
+    frames = as_frame(array), as_frame(table)
+    array[0, 1] = table.iloc[0, 1] = -1
+    assert [frame[0, 1] for frame in frames] == [ARRAY[0, 1]] * 2
+
+
 def test_an_arrow_reader_is_read_once():
     def reader():
         return NUMBERS.to_arrow().to_reader(50)

@@ -286,6 +286,14 @@ def test_a_step_written_for_polars_gets_polars():
     np.testing.assert_allclose(wf.Explainer(model).predict(FRAME)[:, 0], model.predict(FRAME))
 
 
+def test_a_dropped_column_contributes_nothing_and_may_be_absent():
+    model = chain(on_city(one_hot()), clone(FOREST)).fit(TABLE, TARGET)
+    rows = FRAME.drop("note")
+    why = wf.Explainer(model, rows.head(5)).shap(rows.lazy()).collect()
+    assert (why.filter(feature="note")["contribution"] == 0).all()
+    np.testing.assert_allclose(wf.Explainer(model).predict(rows)[:, 0], model.predict(TABLE))
+
+
 def test_rows_in_several_blocks_keep_their_order():
     model = chain(SimpleImputer(), pre.StandardScaler(), clone(FOREST))
     model.fit(TABLE[NUMERIC], TARGET)

@@ -17,7 +17,10 @@ MOST_SPARSE_CELLS, _SLICE_CELLS = 1 << 30, 1 << 26
 
 
 def as_frame(data: Any, model: Model | None = None) -> pl.DataFrame:
-    """A table without names, such as a NumPy array, gets those of `model`."""
+    """A table without names, such as a NumPy array, gets those of `model`.
+
+    NumPy's memory is copied, so that a later edit cannot change a background or a result.
+    """
     if isinstance(data, pl.DataFrame):
         return data
     if isinstance(data, pl.LazyFrame):
@@ -94,7 +97,7 @@ def _from_array(array: NDArray[Any], model: Model | None) -> pl.DataFrame:
     if isinstance(array, np.matrix):
         array = array.A
     if type(array) is np.ndarray and array.size and array.dtype in (np.float64, np.float32):
-        return pl.DataFrame(array, schema=list(names), orient="row")
+        return pl.DataFrame(np.array(array, order="F"), schema=list(names), orient="row")
     return pl.DataFrame([_column(name, array[:, at]) for at, name in enumerate(names)])
 
 
@@ -105,7 +108,7 @@ def _column(name: str, values: NDArray[Any]) -> pl.Series:
     if values.dtype.kind in "biuf":
         unusual = values.dtype.kind == "f" and values.dtype.itemsize not in (4, 8)
         dtype = np.float64 if unusual else values.dtype.newbyteorder("=")
-        return pl.Series(name, np.ascontiguousarray(values, dtype))
+        return pl.Series(name, np.array(values, dtype))
     return _inferred(name, values)
 
 

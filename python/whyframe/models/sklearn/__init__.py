@@ -4,7 +4,7 @@ from typing import Any
 
 from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 
-from whyframe.models import boosters, read_model
+from whyframe.models import boosters, library_of, read_model
 from whyframe.models.model import Hints, Model
 from whyframe.models.sklearn import ensembles, pipeline, targets
 from whyframe.models.sklearn.columns import accept_labels
@@ -41,5 +41,4 @@ def _read_trees(estimator: Any) -> TreeModel:
 
 
 def _is_booster(estimator: Any) -> bool:
-    homes = {kind.__module__.partition(".")[0] for kind in type(estimator).__mro__}
-    return not homes.isdisjoint(("lightgbm", "xgboost", "catboost"))
+    return library_of(estimator) not in ("sklearn", None)

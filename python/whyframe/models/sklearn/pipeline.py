@@ -7,11 +7,12 @@ from typing import Any
 
 import polars as pl
 from numpy.typing import ArrayLike
+from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import SelectorMixin
 
 from whyframe.models.coding import Codes, Levels
 from whyframe.models.sklearn.preprocessing import Preprocessing
-from whyframe.models.sklearn.steps import SCALERS
+from whyframe.models.sklearn.steps import SCALERS, branches
 from whyframe.models.trees import ColumnEncoder, Encoder, Reference, TreeModel
 
 
@@ -81,11 +82,20 @@ def read(pipeline: Any, steps: Sequence[Any], last: TreeModel) -> TreeModel:
         features=preprocessing.form.names,
         feature_count=len(preprocessing.whole.features),
         underscores=False,
+        optional=_dropped(steps[0], preprocessing.form.names or ()),
         absent=last.absent if keeps_gaps or last.absent == 0 else None,
         inputs=inputs,
         encoder=encoder,
         reference=reference,
     )
+
+
+def _dropped(first: Any, names: Sequence[str]) -> frozenset[str]:
+    """The columns that a leading ColumnTransformer does without, such as an id or the target."""
+    if type(first) is not ColumnTransformer:
+        return frozenset()
+    read = {at for _, _, positions, _ in branches(first) for at in positions}
+    return frozenset(name for at, name in enumerate(names) if at not in read)
 
 
 def _note_labels(preprocessing: Preprocessing, last: TreeModel) -> None:
