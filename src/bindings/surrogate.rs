@@ -63,13 +63,14 @@ impl Recipe<'_> {
 fn arrays<'py>(py: Python<'py>, fits: &[Fit]) -> PyResult<Bound<'py, PyDict>> {
     let lines = || fits.iter().flat_map(|fit| &fit.contributions);
     let coefficients = || fits.iter().flat_map(|fit| &fit.coefficients);
-    let numbers: [(_, Vec<f64>); 7] = [
+    let numbers: [(_, Vec<f64>); 8] = [
         ("contribution", lines().map(|line| line.1.value).collect()),
         ("std_error", lines().map(|line| line.1.std_error).collect()),
         ("coefficient", coefficients().map(|own| own.value).collect()),
         ("coefficient_error", coefficients().map(|own| own.std_error).collect()),
         ("prediction", fits.iter().map(|fit| fit.prediction).collect()),
         ("r2", fits.iter().map(|fit| fit.r2).collect()),
+        ("evidence", fits.iter().map(|fit| fit.evidence).collect()),
         ("neighbours", fits.iter().map(|fit| fit.neighbours).collect()),
     ];
     let arrays = PyDict::new(py);

@@ -103,6 +103,7 @@ pub struct Estimate {
 }
 
 /// The surrogate of one row and output.
+#[derive(Default)]
 pub struct Fit {
     /// The chosen terms and their contributions, largest first.
     pub contributions: Vec<(usize, Estimate)>,
@@ -113,6 +114,9 @@ pub struct Fit {
     pub r2: f64,
     /// The effective number of points.
     pub neighbours: f64,
+    /// The largest weighted sum of squares of a regressor, in penalties. Below a few, it is the
+    /// penalty that decides the fit.
+    pub evidence: f64,
 }
 
 fn each_row(

@@ -85,6 +85,7 @@ impl<D: Design> Neighbourhood<D> {
         levers: &[f64],
     ) -> Vec<Fit> {
         let (mean_gaps, scatter) = self.scatter(levers.len());
+        let widest = (0..levers.len()).map(|at| scatter[at][at]).fold(0.0, f64::max);
         let fit = |(output, scores): (usize, Scores)| {
             let moments = self.moments(&mean_gaps, &scatter, &scores);
             let terms = select::choose(&moments, recipe, levers);
@@ -95,7 +96,7 @@ impl<D: Design> Neighbourhood<D> {
             };
             fit.prediction += scores.offset;
             fit.contributions.sort_by(|a, b| b.1.value.abs().total_cmp(&a.1.value.abs()));
-            fit
+            Fit { neighbours: self.size, evidence: widest / recipe.penalty, ..fit }
         };
         outputs.enumerate().map(fit).collect()
     }

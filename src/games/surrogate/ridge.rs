@@ -50,7 +50,7 @@ pub fn fit(
         coefficients,
         prediction,
         r2: moments.r2(2.0 * dot(&slopes, &cross) - fitted),
-        neighbours: near.size,
+        ..Fit::default()
     }
 }
 

@@ -147,7 +147,7 @@ pub fn fit(
         coefficients: vec![Estimate::default(); recipe.terms.len()],
         prediction: nodes[nodes.len() - 1].mean(),
         r2: moments.r2(grower.explained),
-        neighbours: near.size,
+        ..Fit::default()
     }
 }
 

@@ -3,11 +3,12 @@
 import math
 import re
 from decimal import ROUND_CEILING, Context, Decimal
-from functools import cache
+from functools import cache, cached_property
 from itertools import pairwise
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from whyframe.arrays import Floats, Integers
 from whyframe.frames.cells import cell_text
@@ -18,6 +19,7 @@ from whyframe.models.coding import Levels
 _EDGE_SLACK = 0.001
 #: For Gower's distance, a missing value lies this far from all others.
 _FAR = -1e30
+_TICKS = {"ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 class Ordered:
@@ -25,7 +27,7 @@ class Ordered:
 
     def __init__(self, column: pl.Series, bins: int | None) -> None:
         self.name, self.dtype, self.binned = column.name, column.dtype, bins is not None
-        numbers = self.numbers(column)
+        self._background = numbers = self.numbers(column)
         # NaN sorts last, as one value.
         self._values, self._rows, self._counts = np.unique(
             numbers, return_index=True, return_counts=True
@@ -34,9 +36,17 @@ class Ordered:
         known = np.repeat(self._values[finite], self._counts[finite]) if finite.any() else [0.0]
         self._low, self._high = float(known[0]), float(known[-1])
         self._mean, self._spread = float(np.mean(known)), float(np.std(known))
-        if self._low == self._high:
+        self.varies = self._low < self._high
+        if not self.varies:
             self._mean, self._spread = self._low, 1.0
         self._edges = _edges(np.asarray(known), bins or 1)
+
+    @property
+    def deviation(self) -> float:
+        """The standard deviation in the column's own units, or in days."""
+        if not self.dtype.is_temporal() or self.dtype == pl.Date:
+            return self._spread
+        return self._spread / (86_400 * _TICKS[getattr(self.dtype, "time_unit", "ns")])
 
     def numbers(self, column: pl.Series) -> Floats:
         if self.dtype.is_temporal():
@@ -74,6 +84,23 @@ class Ordered:
                 shares[own] = _normal_shares(self._values[own], shares[own], low, high)
         return rng.permutation(np.repeat(self._rows, rng.multinomial(count, shares / shares.sum())))
 
+    def jitter(self, rng: np.random.Generator, rows: Integers, noise: float) -> Integers:
+        """The background rows whose values are nearest to those of `rows` plus Gaussian noise."""
+        if not self.varies:
+            return rows
+        borders, holders, step = self._ladder
+        values = self._background[rows]
+        moved = rng.normal(values, max(noise * self._spread, step / 2))
+        return np.where(np.isfinite(values), holders[np.searchsorted(borders, moved)], rows)
+
+    @cached_property
+    def _ladder(self) -> tuple[Floats, Integers, float]:
+        """The points between distinct values, a row with each value, and their usual distance."""
+        finite = np.isfinite(self._values)
+        values = self._values[finite]
+        steps = np.diff(values)
+        return values[:-1] + steps / 2, self._rows[finite], float(np.median(steps))
+
     def conditions(self, column: pl.Series) -> pl.Series:
         numbers = self.numbers(column)
         if not self.binned:
@@ -110,12 +137,16 @@ class Labelled:
     """Levels, with one code for a missing value and one for all that the background lacks."""
 
     def __init__(self, column: pl.Series) -> None:
-        self.name, self._height = column.name, len(column)
+        self.name, self._height, self._has_missing = column.name, len(column), column.has_nulls()
         labels = cell_text(column).unique(maintain_order=True).drop_nulls().to_list()
         self._levels = Levels(labels, unseen=len(labels) + 1, null=len(labels))
 
     def codes(self, column: pl.Series) -> Integers:
         return self.places(column).astype(np.int64)
+
+    def seen(self, codes: Integers) -> NDArray[np.bool_]:
+        """Whether the background has each code."""
+        return codes < len(self._levels.labels) + self._has_missing
 
     def places(self, column: pl.Series) -> Floats:
         return self._levels.encode(cell_text(column)).to_numpy()

@@ -1,26 +1,30 @@
 """The weighting, selection and fitting that tables, texts, images and tangents share."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from whyframe import _native
 from whyframe.arrays import Floats, Integers
 from whyframe.errors import WhyframeError, check_choice, check_count
+from whyframe.methods.closeness import check_bandwidth
 from whyframe.progress import Advance
 
 #: A fit takes memory in the square of its width, and time in the cube.
 MOST_REGRESSORS = 4_000
 #: The most samples times columns.
 MOST_CELLS = 500_000_000
+#: About what a line of a result takes.
+BYTES_A_LINE = 100
+MORE_WEIGHT = "Raise the bandwidth or samples=, or lower n_features=."
 #: Up to this many features, `selection="auto"` adds them one by one, as the `lime` package does.
 _FORWARD_UP_TO = 6
+#: With less, the penalty would shrink every coefficient by more than a quarter.
+_LEAST_EVIDENCE = 3
 
 
 class Table(NamedTuple):
@@ -70,6 +74,8 @@ class Fits:
     prediction: Floats
     r2: Floats
     neighbours: Floats
+    #: How much the neighbours vary, in units of the ridge's penalty.
+    evidence: Floats
 
     @staticmethod
     def read(flat: Mapping[str, Any], rows: int, outputs: int, recipe: Recipe) -> "Fits":
@@ -101,8 +107,13 @@ class Fits:
             pl.Series("probability", self.on_lines(probability), nan_to_null=True),
         ]
 
-    def check(self, keys: pl.Series, width: str, remedy: str) -> None:
-        """Refuse a fit on too few points. `width` names the bandwidth."""
+    def check(self, keys: pl.Series, varied: ArrayLike, width: str, remedy: str) -> None:
+        """Refuse a fit on too little weight.
+
+        Args:
+            varied: For each row, whether its points differ at all before they are weighted.
+            width: Names the bandwidth.
+        """
         needed = self.term.shape[2] + 2
         found = np.nan_to_num(self.neighbours[:, 0, 0])
         if (thin := found < needed - 1e-6).any():
@@ -111,6 +122,13 @@ class Fits:
                 f"With {width}, row {keys[at]!r} has an effective {found[at]:.3g} neighbours, "
                 f"and a fit of {needed - 2} features needs {needed}. {remedy}"
             )
+        if (alike := np.logical_and(varied, self.evidence[:, 0, 0] < _LEAST_EVIDENCE)).any():
+            raise WhyframeError(
+                f"With {width}, the neighbours of row {keys[int(alike.argmax())]!r} that differ "
+                f"from it have too little weight to fit. {remedy}"
+            )
+
+    def check_finite(self, keys: pl.Series) -> None:
         if (broken := ~np.isfinite(self.base + self.r2).all(axis=(1, 2))).any():
             raise WhyframeError(
                 f"The fit near row {keys[int(broken.argmax())]!r} overflowed. Rescale the model's "
@@ -134,7 +152,8 @@ class Surrogate:
             check_count("n_features", self.n_features)
         check_count("samples", self.samples, 3)
         check_count("seed", self.seed, 0)
-        check_bandwidth(self.bandwidth)
+        if self.bandwidth is not None:
+            check_bandwidth(self.bandwidth)
         check_choice("selection", self.selection, ("auto", "forward", "highest", "lasso", "none"))
         check_choice("surrogate", self.surrogate, ("ridge", "tree"))
 
@@ -180,7 +199,10 @@ class Surrogate:
         return Fits.read(flat, len(levers), len(rows.scores), recipe)
 
 
-def check_bandwidth(bandwidth: object) -> None:
-    number = isinstance(bandwidth, Real) and not isinstance(bandwidth, bool)
-    if bandwidth is not None and not (number and 0 < bandwidth < math.inf):  # type: ignore[operator]
-        raise WhyframeError(f"bandwidth= must be a number above 0, or None, not {bandwidth!r}.")
+def finite_scores(scores: Floats) -> Floats:
+    if not np.isfinite(scores).all():
+        raise WhyframeError(
+            "The model's score is not finite for some samples, so nothing can be fitted to it. "
+            'Explain it with scale="raw".'
+        )
+    return np.ascontiguousarray(scores)

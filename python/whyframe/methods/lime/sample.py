@@ -8,10 +8,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from whyframe.arrays import Floats, Integers
-from whyframe.errors import WhyframeError
 from whyframe.frames.cells import take
 from whyframe.methods.lime.columns import Ordered, learn
-from whyframe.methods.lime.fitting import Table
+from whyframe.methods.lime.fitting import Table, finite_scores
 from whyframe.subject import Subject
 
 #: Codes are bytes. A row whose value is not among the commonest has `_OWN`, and a sample `_RARE`.
@@ -59,6 +58,7 @@ class Sample:
             self._common.append(found[kept])
             self._counts[unit, : len(kept)] = counts[kept]
         self._table = self._encode(self._shown, keys, _RARE, self.score(self._frame))
+        self.values_vary = bool(self._table.values.any())
 
     def score(self, rows: pl.DataFrame) -> Floats:
         return finite_scores(self._subject.predict(rows))
@@ -131,12 +131,3 @@ class Sample:
     @cached_property
     def _own_places(self) -> NDArray[np.float32]:
         return self._places(self._shown)
-
-
-def finite_scores(scores: Floats) -> Floats:
-    if not np.isfinite(scores).all():
-        raise WhyframeError(
-            "The model's score is not finite for some samples, so nothing can be fitted to it. "
-            'Explain it with scale="raw".'
-        )
-    return np.ascontiguousarray(scores)

@@ -11,14 +11,20 @@ from whyframe.frames.batch import Batch
 from whyframe.frames.cells import take
 from whyframe.frames.long import Lines, lines_frame
 from whyframe.frames.sizing import check_fits
-from whyframe.methods.lime.fitting import Fits, Surrogate, Table
-from whyframe.methods.lime.sample import Sample, Shown, finite_scores
+from whyframe.methods.lime.fitting import (
+    BYTES_A_LINE,
+    MORE_WEIGHT,
+    Fits,
+    Surrogate,
+    Table,
+    finite_scores,
+)
+from whyframe.methods.lime.sample import Sample, Shown
 from whyframe.subject import Subject
 
 MOST_BINS = 250
 #: Coefficients, or cells of the rows' own samples, that are held at a time.
 _WORKING_CELLS = 1 << 22
-_BYTES_A_LINE = 100
 
 
 class Lime:
@@ -51,7 +57,7 @@ class Lime:
 
     def __call__(self, batch: Batch) -> pl.DataFrame:
         outputs = len(self.subject.outputs)
-        check_fits(len(batch), outputs * self.options.kept(len(batch.players)), _BYTES_A_LINE)
+        check_fits(len(batch), outputs * self.options.kept(len(batch.players)), BYTES_A_LINE)
         parts = batch.parts(_WORKING_CELLS // (outputs * batch.rows.width))
         return pl.concat([frame for part in parts for frame in self._explain(part)], rechunk=False)
 
@@ -59,7 +65,8 @@ class Lime:
         sample, shown = self.sample, self.subject.model.shown(batch.rows)
         scores = finite_scores(self.subject.predict(batch.rows))
         rows = sample.encode(shown, scores, self.distance == "gower")
-        rare = sample.matches(rows) < sample.enough
+        matches = sample.matches(rows)
+        rare = matches < sample.enough
         cells = rare.sum() * sample.enough * batch.rows.width
         if cells > _WORKING_CELLS and len(batch) > 1:
             for part in batch.parts(len(batch) * _WORKING_CELLS // (2 * cells)):
@@ -80,9 +87,11 @@ class Lime:
         bandwidth = self._bandwidth(batch)
         fits.check(
             batch.keys,
+            (matches < self.options.samples).any(axis=0) | sample.values_vary,
             "bandwidth=None" if bandwidth is None else f"bandwidth={bandwidth:.4g}",
-            "Raise the bandwidth or samples=, or lower n_features=.",
+            MORE_WEIGHT,
         )
+        fits.check_finite(batch.keys)
         yield self._frame(batch, shown, rows, fits)
 
     def _bandwidth(self, batch: Batch) -> float | None:

@@ -1,0 +1,163 @@
+"""Explains a text or an image by hiding some of its parts."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from whyframe.arrays import Floats, Integers
+from whyframe.errors import WhyframeError, check_choice
+from whyframe.frames.batch import INDEX
+from whyframe.frames.cells import take
+from whyframe.frames.schema import LABEL
+from whyframe.methods.lime.fitting import MORE_WEIGHT, Surrogate, Table
+from whyframe.methods.lime.scorer import Scorer
+from whyframe.methods.masks import solve
+from whyframe.outputs import Outputs
+
+#: (samples, parts): true where a part is shown.
+Masks = NDArray[np.bool_]
+#: Where a part lies: a start and an end, for each of its runs of characters or pixels.
+SPANS = pl.List(pl.Array(pl.UInt32, 2))
+#: Of the cosine distance, as in the `lime` package.
+_BANDWIDTH = 0.25
+
+
+@dataclass(frozen=True)
+class Parts:
+    """One text's words, or an image's segments."""
+
+    row: int
+    names: Sequence[str]
+    #: The long frame's `value` and `spans`.
+    sizes: Integers
+    spans: pl.Series
+    #: The model's inputs for some masks.
+    render: Callable[[Masks], Any]
+    draw: Callable[[np.random.Generator, tuple[int, int]], Masks]
+    #: Columns of one value, which describe the whole.
+    whole: Sequence[pl.Series]
+
+
+@dataclass(frozen=True)
+class _Found:
+    method: str
+    #: (outputs, lines)
+    part: Integers
+    contribution: Floats
+    std_error: Floats
+    #: (outputs,)
+    base: Floats
+    local_prediction: Floats
+    r2: Floats
+
+
+def check_method(method: str, options: Surrogate) -> None:
+    check_choice("method", method, ("lime", "shap"))
+    given = (options.n_features, options.bandwidth, options.selection, options.surrogate)
+    if method == "shap" and given != (None, None, "auto", "ridge"):
+        raise WhyframeError(
+            'method="shap" fits no surrogate, so n_features=, bandwidth=, selection= and '
+            "surrogate= do not apply. Leave them out."
+        )
+
+
+def explain(
+    parts: Parts, scorer: Scorer, outputs: Outputs, scores: Floats, method: str, options: Surrogate
+) -> pl.DataFrame:
+    """The long frame. `scores` are the model's own for the original."""
+
+    def score(masks: Masks) -> Floats:
+        # Few parts have few masks, and a model of texts or images is slow.
+        packed = np.packbits(masks, axis=1)
+        _, first, copies = np.unique(packed, axis=0, return_index=True, return_inverse=True)
+        distinct = masks[first]
+        found = scorer(len(first), lambda batch: parts.render(distinct[batch]), outputs)
+        return found.take(copies.ravel(), axis=1)
+
+    prediction = outputs.scores(scores, scorer.unit)
+    if not parts.names:
+        nothing = np.empty((len(outputs), 0))
+        found = _Found(method, nothing.astype(int), nothing, nothing, *[prediction] * 3)
+    elif method == "shap":
+        found = _shapley(parts, score, options)
+    else:
+        found = _lime(parts, score, prediction, options)
+    return _frame(parts, found, outputs.labels, scorer.unit, prediction)
+
+
+def _lime(
+    parts: Parts, score: Callable[[Masks], Floats], prediction: Floats, options: Surrogate
+) -> _Found:
+    count, bandwidth = len(parts.names), options.bandwidth or _BANDWIDTH
+    masks = parts.draw(np.random.default_rng(options.seed), (options.samples, count))
+    masks[0] = True
+    fits = options.fit(
+        Table.of_codes(np.ascontiguousarray(masks.T, np.uint8), score(masks)),
+        Table.of_codes(np.ones((count, 1), np.uint8), prediction.reshape(-1, 1).copy()),
+        # One part is either there or not, so there is nothing for a kernel to weigh.
+        ("cosine", bandwidth if count > 1 else np.inf),
+        range(count),
+        np.ones((1, count)),
+    )
+    key = pl.Series([parts.row])
+    fits.check(key, True, f"bandwidth={bandwidth:.4g}", MORE_WEIGHT)
+    fits.check_finite(key)
+    lines = (fits.term[0], fits.contribution[0], fits.std_error[0])
+    return _Found("lime", *lines, fits.base.ravel(), fits.prediction.ravel(), fits.r2.ravel())
+
+
+def _shapley(parts: Parts, score: Callable[[Masks], Floats], options: Surrogate) -> _Found:
+    count = len(parts.names)
+    if options.samples < 2 * count:
+        raise WhyframeError(
+            f"Shapley values of {count:,} parts need samples={2 * count} or more. Raise it."
+        )
+    found = solve(score, count, options.samples, options.seed)
+    order = np.argsort(-np.abs(found.values), axis=1, kind="stable")
+    lines = (np.take_along_axis(own, order, axis=1) for own in (found.values, found.std_error))
+    no_fit = np.full(len(order), np.nan)
+    return _Found(
+        "exact" if found.exact else "sampling", order, *lines, found.empty, no_fit, no_fit
+    )
+
+
+def _frame(
+    parts: Parts, found: _Found, labels: Sequence[str], unit: str, prediction: Floats
+) -> pl.DataFrame:
+    part, output = found.part.ravel(), np.indices(found.part.shape)[0].ravel()
+    names, same = take(pl.Series(parts.names, dtype=pl.String), part), np.zeros(len(part), int)
+    probability = prediction[output] if unit == "probability" else np.full(len(part), np.nan)
+    numbers = {
+        "local_prediction": found.local_prediction[output],
+        "r2": found.r2[output],
+        "probability": probability,
+    }
+    columns = {
+        "row": np.full(len(part), parts.row, INDEX),
+        "feature": names.cast(LABEL),
+        "value": parts.sizes[part].astype(np.float64),
+        "level": take(pl.Series([None], dtype=LABEL), same),
+        "condition": names,
+        **numbers,
+        "spans": take(parts.spans, part),
+        **{column.name: take(column, same) for column in parts.whole},
+        "output": take(pl.Series(labels, dtype=LABEL), output),
+        "scale": take(pl.Series([unit], dtype=LABEL), same),
+        "method": take(pl.Series([found.method], dtype=LABEL), same),
+        "base": found.base[output],
+        "prediction": prediction[output],
+        "contribution": found.contribution.ravel(),
+        "std_error": found.std_error.ravel(),
+    }
+    return pl.DataFrame(columns, nan_to_null=True)
+
+
+def spans_of(owners: Integers, starts: Integers, ends: Integers) -> pl.Series:
+    """A list of runs for each owner, in the owners' order."""
+    spans = pl.Series(np.column_stack([starts, ends]).astype(np.uint32), dtype=SPANS.inner)
+    runs = pl.DataFrame({"owner": owners, "spans": spans})
+    return runs.group_by("owner").agg("spans").sort("owner")["spans"]

@@ -1,1 +1,0 @@
-"""`Explainer.tangent`."""

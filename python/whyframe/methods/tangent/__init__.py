@@ -1,0 +1,103 @@
+"""`Explainer.tangent`: the slopes of a linear model fitted near each row."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from whyframe.arrays import Floats
+from whyframe.errors import WhyframeError, check_choice, check_count
+from whyframe.frames.batch import Batch
+from whyframe.frames.long import Lines, lines_frame
+from whyframe.frames.sizing import check_fits
+from whyframe.methods.closeness import Closeness, check_bandwidth
+from whyframe.methods.lime.fitting import BYTES_A_LINE, Fits, finite_scores
+from whyframe.methods.tangent.maple import Maple
+from whyframe.methods.tangent.melime import Melime
+from whyframe.methods.tangent.regression import Basis, Regression
+from whyframe.subject import Subject
+
+#: Weights of background rows that are held at a time.
+_WORKING_CELLS = 1 << 23
+
+
+@dataclass(frozen=True)
+class Tangent:
+    subject: Subject
+    method: str = "kernel"
+    bandwidth: float | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_choice("method", self.method, ("kernel", "maple", "melime"))
+        check_count("seed", self.seed, 0)
+        if self.bandwidth is not None:
+            check_bandwidth(self.bandwidth)
+            if self.method == "maple":
+                raise WhyframeError(
+                    'With method="maple" a forest chooses the neighbours. Leave out bandwidth=.'
+                )
+        self.subject.reference_rows("A tangent")
+
+    def __call__(self, batch: Batch) -> pl.DataFrame:
+        subject = self.subject
+        check_fits(len(batch), len(subject.outputs) * len(batch.players), BYTES_A_LINE)
+        basis = subject.cached("tangent basis", lambda: Basis(subject))
+        whole = subject.cached("tangent", lambda: Regression(basis, np.arange(len(batch.players))))
+        # A part's weights, and its coefficients, must both fit.
+        cells = max(basis.points.shape[1], len(subject.outputs) * len(basis.points))
+        parts = batch.parts(_WORKING_CELLS // cells)
+        return pl.concat([self._explain(part, whole) for part in parts], rechunk=False)
+
+    def _explain(self, batch: Batch, regression: Regression) -> pl.DataFrame:
+        subject, basis, bandwidth = self.subject, regression.basis, self.bandwidth
+        scores = finite_scores(subject.predict(batch.rows))
+        points = basis.encode(batch.rows)
+        if self.method == "maple":
+            maple = subject.cached(("maple", self.seed), lambda: Maple(basis, self.seed))
+            regression = maple.regression
+            fits = regression.fit(points, maple.weights(points), batch.advance)
+        elif self.method == "melime":
+            melime = subject.cached("melime", lambda: Melime(subject, regression))
+            fits = melime.fit(batch, points, bandwidth, self.seed)
+        else:
+            weights, _ = Closeness.of(subject).weights(batch.rows, bandwidth)
+            fits = regression.fit(points, weights, batch.advance)
+            fits.check(
+                batch.keys,
+                basis.varies,
+                "the default bandwidth" if bandwidth is None else f"bandwidth={bandwidth:.4g}",
+                'Raise the bandwidth, give a larger background, or use method="melime".',
+            )
+        fits.check_finite(batch.keys)
+        return _frame(batch, regression, fits, scores)
+
+
+def _frame(batch: Batch, regression: Regression, fits: Fits, scores: Floats) -> pl.DataFrame:
+    shape = (len(batch), len(scores), len(batch.players))
+    row, output, player = np.indices(shape).reshape(3, -1)
+
+    def by_player(values: Floats, otherwise: float) -> Floats:
+        spread = np.full(shape, otherwise)
+        np.put_along_axis(spread, regression.players[fits.term], values, axis=2)
+        return spread.ravel()
+
+    coefficients = np.zeros((*shape[:2], len(regression.basis.points)))
+    coefficients[..., regression.regressors] = fits.coefficient
+    slopes = regression.basis.slopes(coefficients, batch.rows)
+    lines = Lines(
+        "tangent",
+        batch.subject.outputs.labels,
+        row,
+        player,
+        output,
+        fits.base[row, output, 0],
+        scores[output, row],
+        by_player(fits.contribution, 0.0),
+        by_player(fits.std_error, np.nan),
+        [
+            pl.Series("slope", slopes.ravel(), nan_to_null=True),
+            pl.Series("r2", fits.r2[row, output, 0]),
+        ],
+    )
+    return lines_frame(batch, lines)

@@ -1,0 +1,107 @@
+"""A table as regressors, and the weighted ridge that every kind of tangent fits to them."""
+
+import numpy as np
+import polars as pl
+
+from whyframe import _native
+from whyframe.arrays import Floats, Integers
+from whyframe.errors import WhyframeError
+from whyframe.methods.lime.columns import Labelled, Ordered, learn
+from whyframe.methods.lime.fitting import MOST_CELLS, MOST_REGRESSORS, Fits, Recipe, finite_scores
+from whyframe.progress import Advance
+from whyframe.subject import Subject
+
+#: Only a column's commonest levels get a coefficient each: this many, and one for ten rows.
+_MOST_LEVELS = 100
+#: The ridge pulls towards the fit on the whole background, which so settles whatever the
+#: neighbours leave open, such as the effect of a level that none of them has.
+_PENALTY = 1e-4
+_GLOBAL_PENALTY = 1e-10
+#: Indicators have this size, so that the penalty holds them as firmly as one neighbour would.
+_INDICATOR = _PENALTY**0.5
+
+
+class Basis:
+    """Standardised numbers, then indicators of levels and missing values. All have mean 0."""
+
+    def __init__(self, subject: Subject) -> None:
+        background = subject.reference_rows("A tangent")
+        self._model, self._players = subject.model, subject.players(background.columns)
+        shown = subject.model.shown(background)
+        self.columns = [learn(column, None) for column in shown]
+        self.ordered = {at: own for at, own in enumerate(self.columns) if isinstance(own, Ordered)}
+        #: For each column, the codes that have indicators, and their shares of the background.
+        self._indicated: list[tuple[Integers, Floats]] = []
+        most = min(_MOST_LEVELS, max(2, background.height // 10))
+        for column, own in zip(self.columns, shown, strict=True):
+            counts = np.bincount(column.codes(own))
+            if isinstance(column, Ordered):
+                counts[0] = 0  # A number that is present needs none.
+            codes = np.argsort(-counts, kind="stable")[: min(most, np.count_nonzero(counts))]
+            self._indicated.append((codes, counts[codes] / background.height))
+        sources = [*self.ordered, *(at for at, own in enumerate(self._indicated) for _ in own[0])]
+        if len(sources) > min(MOST_REGRESSORS, MOST_CELLS // background.height):
+            raise WhyframeError(
+                f"The background has {background.height:,} rows of {len(sources):,} numbers and "
+                f"levels. A tangent takes up to {MOST_REGRESSORS:,} of those, and {MOST_CELLS:,} "
+                "cells in all. Give a smaller background."
+            )
+        #: The player of each regressor.
+        self.player = np.array(self._players.of_column())[sources]
+        self.points = self.encode(background)
+        self.varies = bool(self.points.any())
+        self.scores = finite_scores(
+            subject.outputs.scores(subject.background_scores(), subject.unit)
+        )
+
+    def encode(self, rows: pl.DataFrame) -> Floats:
+        """(regressors, rows). What the background never had is put at its mean."""
+        shown = self._model.shown(rows)
+        lines = [column.standardised(shown[at])[None] for at, column in self.ordered.items()]
+        for column, own, (codes, shares) in zip(self.columns, shown, self._indicated, strict=True):
+            if len(codes):
+                found = column.codes(own)
+                seen = column.seen(found) if isinstance(column, Labelled) else True
+                lines.append(((found == codes[:, None]) - shares[:, None]) * seen * _INDICATOR)
+        return np.vstack(lines)
+
+    def slopes(self, coefficients: Floats, rows: pl.DataFrame) -> Floats:
+        """(rows, outputs, players). NaN for all but a single number that varies and is present."""
+        slopes = np.full((*coefficients.shape[:2], len(self._players)), np.nan)
+        shown = self._model.shown(rows)
+        for regressor, (at, column) in enumerate(self.ordered.items()):
+            player = self.player[regressor]
+            if column.varies and len(self._players.members[player]) == 1:
+                present = column.codes(shown[at]) == 0
+                slopes[present, :, player] = coefficients[present, :, regressor] / column.deviation
+        return slopes
+
+
+class Regression:
+    """Fits on some of the players, which are then the terms, in their order."""
+
+    def __init__(self, basis: Basis, players: Integers) -> None:
+        self.basis, self.players = basis, np.sort(players)
+        self.regressors = np.flatnonzero(np.isin(basis.player, players))
+        every = len(self.regressors) == len(basis.player)
+        self._points = basis.points if every else basis.points[self.regressors]
+        terms = np.searchsorted(self.players, basis.player[self.regressors]).tolist()
+        self._recipe = Recipe(terms, len(players), penalty=_GLOBAL_PENALTY)
+        whole = self.fit(np.zeros((len(basis.player), 1)), np.ones((1, basis.points.shape[1])))
+        self._recipe = Recipe(terms, len(players), penalty=_PENALTY, prior=whole.coefficient[0])
+
+    def fit(self, rows: Floats, weights: Floats, advance: Advance | None = None) -> Fits:
+        """For encoded rows, each with a line of weights for the background."""
+        return self._fit(self._points, self.basis.scores, weights, rows, advance)
+
+    def fit_samples(self, row: Floats, points: Floats, scores: Floats) -> Fits:
+        """For one encoded row, with encoded points of its own."""
+        weights = np.ones((1, points.shape[1]))
+        return self._fit(points[self.regressors], scores, weights, row[:, None], None)
+
+    def _fit(
+        self, points: Floats, scores: Floats, weights: Floats, rows: Floats, advance: Advance | None
+    ) -> Fits:
+        arrays = map(np.ascontiguousarray, (points, scores, weights, rows[self.regressors].T))
+        flat = _native.fit_weighted(*arrays, self._recipe, advance)
+        return Fits.read(flat, len(weights), len(scores), self._recipe)

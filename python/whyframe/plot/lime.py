@@ -1,0 +1,123 @@
+"""LIME's weights as bars, in a panel for each row and output."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import altair as alt
+import polars as pl
+
+from whyframe.errors import WhyframeError
+from whyframe.plot import style
+from whyframe.plot.figure import Figure, arrange, check_drawable, panel
+from whyframe.plot.labels import amounts, contribution_title, number, quantity
+from whyframe.views.lines import Why, check_columns, check_unique, read, settle, take_census
+from whyframe.views.ranking import check_top
+from whyframe.views.story import pick_rows
+
+MOST_STORIES = 120
+#: Standard errors to each side, for a 95% interval.
+_REACH = 1.96
+_FIT = ("condition", "local_prediction", "r2", "probability")
+
+
+def lime(why: Why, rows: object = None, *, top: int | None = 10) -> Figure:
+    """Draw the conditions that support and contradict each label.
+
+    A heading gives the label's probability, and how well the surrogate fits. Whiskers are 95%
+    intervals for the error of sampling.
+
+    Args:
+        why: The result of `Explainer.lime`, `lime_text` or `lime_image`.
+        rows: One value of its `row` column, or several. By default, all.
+        top: The most bars in a panel.
+    """
+    check_top(top)
+    told = stories(why, rows, (), "explainer.lime(data)")
+    return arrange([_bars(story.head(top or story.height)) for story in told])
+
+
+def stories(why: Why, rows: object, extra: Sequence[str], source: str) -> list[pl.DataFrame]:
+    """The lines of each row and output, largest first. `source` says what makes such a frame."""
+    check_columns(why, [*_FIT, *extra], source)
+    lines = read(why, extra=[*_FIT, *extra])
+    if rows is not None:
+        several = isinstance(rows, Iterable) and not isinstance(rows, str)
+        lines = pick_rows(lines, list(rows) if several else [rows])  # type: ignore[call-overload]
+    count = lines.frame.select("row", "output").unique().select(pl.len()).collect().item()
+    if count > MOST_STORIES:
+        raise WhyframeError(
+            f"This would draw {count:,} rows and outputs, and the most is {MOST_STORIES}. Name a "
+            "few with rows=, filter the frame, or summarise it with importance."
+        )
+    check_unique(settle(lines, take_census(lines)))
+    told = lines.frame.collect()
+    check_drawable(told)
+    return [
+        story.sort(pl.col("contribution").abs(), descending=True, maintain_order=True)
+        for story in told.partition_by("row", "output")
+    ]
+
+
+def headings(line: Mapping[str, Any]) -> tuple[str, str]:
+    """`Row 3: >50K, probability 0.82`, and the fit."""
+    prediction = f"{quantity(line['scale'], line['output'])} is {number(line['prediction'], 3)}"
+    verdict = prediction
+    if (share := line["probability"]) is not None:
+        digits = 2 if 0.005 <= share < 0.995 else 4
+        verdict = f"{quantity('probability', line['output'])} is {share:.{digits}f}"
+    local, base, model = amounts([line["local_prediction"] or 0, line["base"], line["prediction"]])
+    if line["r2"] is None:
+        fit = f"Shapley values, from {base} with everything hidden"
+    else:
+        fit = f"Fit: R² {line['r2']:.2f}, surrogate {local} against the model's {model}"
+    return f"Row {line['row']}: {verdict}", fit
+
+
+def effects(line: Mapping[str, Any]) -> tuple[str, str]:
+    """What a positive contribution does, and a negative one."""
+    is_label = line["probability"] is not None or line["scale"] == "score"
+    return ("supports", "contradicts") if is_label else ("raises", "lowers")
+
+
+def _bars(story: pl.DataFrame) -> Figure:
+    first = story.row(0, named=True)
+    up, down = effects(first)
+    contribution, margin = pl.col("contribution"), _REACH * pl.col("std_error").fill_null(0)
+    bars = story.select(
+        "contribution",
+        "std_error",
+        "condition",
+        text=pl.Series(amounts(story["contribution"], signed=True)),
+        effect=pl.when(contribution >= 0).then(pl.lit(up)).otherwise(pl.lit(down)),
+        low=contribution - margin,
+        high=contribution + margin,
+        right=pl.max_horizontal(0, contribution + margin),
+    )
+    least, most = min(0, *bars["low"]), max(bars["right"])
+    room = (most - least) or 1.0
+    scale = alt.Scale(domain=[least - 0.03 * room, most + 0.16 * room], nice=False)
+    axis = style.number_axis(contribution_title(first["scale"], first["output"]))
+    chart = alt.Chart(bars).encode(
+        x=alt.X("contribution:Q", stack=None, scale=scale, axis=axis),
+        y=alt.Y(
+            "condition:N",
+            scale=alt.Scale(domain=bars["condition"].to_list()),
+            axis=style.name_axis(),
+        ),
+    )
+    color = alt.Color(
+        "effect:N",
+        scale=alt.Scale(domain=[up, down], range=[style.UP, style.DOWN]),
+        legend=style.legend(None, orient="bottom", offset=8),
+    )
+    tips = ["condition:N", style.amount_tip(), style.amount_tip("std_error")]
+    whiskers = chart.transform_filter(alt.datum.high > alt.datum.low)
+    return panel(
+        chart.mark_bar(size=style.STEP - 8, cornerRadiusEnd=2).encode(color=color, tooltip=tips),
+        style.zero_rule(),
+        whiskers.mark_rule(color=style.INK, aria=False).encode(x="low:Q", x2="high:Q"),
+        style.text_marks(chart, dx=6, color=style.MUTED).encode(x="right:Q", text="text:N"),
+        width=340,
+        height=style.STEP * bars.height,
+        title=style.heading(*headings(first)),
+    )

@@ -1,0 +1,86 @@
+"""Texts with their words highlighted in place.
+
+This view is HTML, not a chart: only a browser can wrap, join and order the letters of any script.
+"""
+
+import os
+from dataclasses import dataclass
+from html import escape
+
+import polars as pl
+
+from whyframe.files import replacing
+from whyframe.plot import style
+from whyframe.plot.labels import amounts, contribution_title
+from whyframe.plot.lime import effects, headings, stories
+from whyframe.views.lines import Why
+from whyframe.views.ranking import check_top
+
+#: The opacity of the largest contribution's highlight, out of 255. Text stays legible on it.
+_STRONGEST = 165
+_CARD = (
+    f"background:white;color:{style.INK};font-family:system-ui,sans-serif;"
+    "max-width:46em;padding:12px 16px;text-align:start"
+)
+_NOTE = f"color:{style.MUTED};font-size:{style.FONT_SIZE}px"
+_TEXT = "font-size:16px;line-height:1.9;margin:8px 0;overflow-wrap:anywhere;white-space:pre-wrap"
+
+
+@dataclass(frozen=True, repr=False)
+class Highlights:
+    """Shows itself in a notebook. `html` is a fragment without scripts, to put in any page."""
+
+    html: str
+
+    def _repr_html_(self) -> str:
+        return self.html
+
+    def __repr__(self) -> str:
+        return "<Highlighted texts: show them in a notebook, or call .save('words.html')>"
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write an HTML page."""
+        page = f'<!doctype html>\n<meta charset="utf-8">\n<title>Words</title>\n{self.html}\n'
+        with replacing(path) as draft:
+            draft.write_text(page, encoding="utf-8")
+
+
+def lime_text(why: Why, rows: object = None, *, top: int | None = None) -> Highlights:
+    """Highlight the words that raise each text's score in red, and those that lower it in blue.
+
+    Args:
+        why: The result of `whyframe.lime_text`.
+        rows: One value of its `row` column, or several. By default, all.
+        top: Highlight only this many words of a text, those with the largest contributions.
+    """
+    check_top(top)
+    told = stories(why, rows, ("spans", "text"), "whyframe.lime_text(model, texts)")
+    return Highlights("\n".join(_card(story.head(top or story.height)) for story in told))
+
+
+def _card(story: pl.DataFrame) -> str:
+    first = story.row(0, named=True)
+    text, most = first["text"], abs(first["contribution"]) or 1.0
+    tips = amounts(story["contribution"], signed=True)
+    lines = zip(story["spans"].to_list(), story["contribution"], tips, strict=True)
+    marks = sorted((*span, size, tip) for spans, size, tip in lines for span in spans)
+    pieces, done = [], 0
+    for start, end, size, tip in marks:
+        pieces += [escape(text[done:start]), _mark(text[start:end], size / most, tip)]
+        done = end
+    title, fit = map(escape, headings(first))
+    up, down = effects(first)
+    unit = escape(contribution_title(first["scale"], first["output"]))
+    return (
+        f'<div style="{_CARD}"><div style="font-size:14px;font-weight:bold">{title}</div>'
+        f'<div style="{_NOTE}">{fit}</div>'
+        f'<p dir="auto" style="{_TEXT}">{"".join(pieces)}{escape(text[done:])}</p>'
+        f'<div style="{_NOTE}">{_mark(up, 1)} {_mark(down, -1)} '
+        f"Shade is the {unit}, up to {amounts([most])[0]}.</div></div>"
+    )
+
+
+def _mark(word: str, strength: float, tip: str = "") -> str:
+    color = f"{style.UP if strength > 0 else style.DOWN}{round(_STRONGEST * abs(strength)):02x}"
+    look = f"background:{color};border-radius:3px;color:{style.INK};padding:2px 0"
+    return f'<span title="{tip}" style="{look}">{escape(word)}</span>'
