@@ -4,6 +4,10 @@ use super::random::Random;
 
 /// Enough draws from the pool to estimate a slope and a spread.
 const LEAST_POOL_DRAWS: usize = 4;
+/// A draw from the pool also bears the differences between duels, so it is about this much noisier.
+const POOL_NOISE: f64 = 2.5;
+/// The precision of a rate. What it leaves of the budget is spent afterwards.
+const RATE_BITS: usize = 10;
 
 /// The model rows of one order of `players`, walked forwards and backwards: a *pair*.
 pub(super) fn pair_cost(players: usize) -> usize {
@@ -12,7 +16,7 @@ pub(super) fn pair_cost(players: usize) -> usize {
 
 /// The model rows of all coalitions but the empty and the full one, whose scores are known.
 pub(super) fn enumeration_cost(players: usize) -> f64 {
-    ((players as f64).exp2() - 2.0).max(0.0)
+    if players < 64 { (1_u64 << players).saturating_sub(2) as f64 } else { f64::INFINITY }
 }
 
 /// The budget that is enough for an answer, whatever the row.
@@ -26,6 +30,8 @@ pub(super) struct Duel {
     pub background: usize,
     /// The players on which the two rows differ.
     pub players: usize,
+    /// Their [`enumeration_cost`].
+    pub enumeration: f64,
     pub weight: f64,
     /// A guess at the noise of a draw, relative to the other duels'.
     pub noise: f64,
@@ -52,7 +58,7 @@ pub(super) struct Share {
 impl Share {
     pub fn cost(&self) -> usize {
         match self.role {
-            Role::Enumerated => enumeration_cost(self.duel.players) as usize,
+            Role::Enumerated => self.duel.enumeration as usize,
             _ => self.pairs * pair_cost(self.duel.players),
         }
     }
@@ -69,7 +75,7 @@ pub(super) fn allocate(
     budget: usize,
     mut random: Random,
 ) -> Vec<Share> {
-    if duels.iter().map(|duel| enumeration_cost(duel.players)).sum::<f64>() <= budget as f64 {
+    if duels.iter().map(|duel| duel.enumeration).sum::<f64>() <= budget as f64 {
         let enumerated = |duel| Share { duel, role: Role::Enumerated, pairs: 0 };
         return duels.into_iter().map(enumerated).collect();
     }
@@ -91,37 +97,40 @@ pub(super) fn allocate(
     }
 }
 
-/// The pairs that a duel is due for each unit of `weight * noise`, if dearer ones are enumerated.
-fn rate(duels: &[Duel], target: f64) -> f64 {
-    let mut rate = 0.0;
-    loop {
-        let (mut fixed, mut slope) = (0.0, 0.0);
-        for duel in duels {
-            if is_affordable(duel, rate) {
-                fixed += enumeration_cost(duel.players);
-            } else {
-                slope += duel.weight * duel.noise * pair_cost(duel.players) as f64;
-            }
-        }
-        // The cost is concave in the rate, so these Newton steps rise to the answer and stop.
-        let next = (target - fixed) / slope;
-        if !(next > rate && next.is_finite()) {
-            return rate;
-        }
-        rate = next;
-    }
+/// The pairs that a duel is due, at a `rate` for each unit of `weight * noise`.
+fn due(duel: &Duel, rate: f64) -> f64 {
+    let plain = rate * duel.weight * duel.noise;
+    plain.max((POOL_NOISE * plain).min(1.0))
 }
 
 fn is_affordable(duel: &Duel, rate: f64) -> bool {
-    let due = rate * duel.weight * duel.noise;
-    enumeration_cost(duel.players) <= due * pair_cost(duel.players) as f64
+    duel.enumeration <= due(duel, rate) * pair_cost(duel.players) as f64
+}
+
+/// The highest rate that `target` pays for, if duels are enumerated where that is cheaper.
+fn rate(duels: &[Duel], target: f64) -> f64 {
+    let unit = |duel: &Duel| duel.weight * duel.noise * pair_cost(duel.players) as f64;
+    let fits = |rate: f64| {
+        let cost =
+            |duel: &Duel| duel.enumeration.min(due(duel, rate) * pair_cost(duel.players) as f64);
+        duels.iter().map(cost).sum::<f64>() <= target
+    };
+    let mut low = target / (POOL_NOISE * duels.iter().map(unit).sum::<f64>());
+    while low.is_normal() && fits(2.0 * low) {
+        low *= 2.0;
+    }
+    let mut step = low;
+    for _ in 0..RATE_BITS {
+        step /= 2.0;
+        low += if fits(low + step) { step } else { 0.0 };
+    }
+    low
 }
 
 fn round_down(duels: &[Duel], target: f64, start: f64) -> Vec<Share> {
     let rate = rate(duels, target);
     let share = |&duel: &Duel| {
-        // The slack keeps rounding from costing a duel that is due exactly one pair its pair.
-        let pairs = (rate * duel.weight * duel.noise + 1e-9) as usize;
+        let pairs = due(&duel, rate) as usize;
         match pairs {
             _ if is_affordable(&duel, rate) => Share { duel, role: Role::Enumerated, pairs: 0 },
             0 => Share { duel, role: Role::Pooled(0.0), pairs },
@@ -136,7 +145,7 @@ fn round_down(duels: &[Duel], target: f64, start: f64) -> Vec<Share> {
 /// Systematic sampling, in proportion to `weight * noise`.
 fn draw_from_pool(mut pool: Vec<&mut Share>, rate: f64, start: f64) {
     let size: f64 = pool.iter().map(|share| share.duel.weight * share.duel.noise).sum();
-    let draws = ((rate * size) as usize).max(LEAST_POOL_DRAWS);
+    let draws = ((POOL_NOISE * rate * size) as usize).max(LEAST_POOL_DRAWS);
     if pool.len() <= draws {
         return pool.into_iter().for_each(|share| (share.role, share.pairs) = (Role::Sampled, 1));
     }
@@ -206,7 +215,7 @@ fn spend(shares: &mut [Share], mut left: usize) {
     sampled.sort_by(|a, b| gain(b).total_cmp(&gain(a)));
     for share in sampled {
         let mut more = Share { pairs: share.pairs + 1, ..*share };
-        if enumeration_cost(share.duel.players) <= more.cost() as f64 {
+        if share.duel.enumeration <= more.cost() as f64 {
             (more.role, more.pairs) = (Role::Enumerated, 0);
         }
         if let Some(rest) = (left + share.cost()).checked_sub(more.cost()) {

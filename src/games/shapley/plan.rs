@@ -85,11 +85,10 @@ impl Plan {
                 (0..outputs).map(|at| rows.scores[at * rows.rows + row]).collect();
             let weight =
                 |at: usize| weights.map_or(1.0 / count as f64, |all| all[row * count + at]);
-            let duel = |(at, other)| Duel {
-                background: at,
-                players: differing(keys, other).count(),
-                weight: weight(at),
-                noise: 1.0,
+            let duel = |(at, other)| {
+                let players = differing(keys, other).count();
+                let enumeration = enumeration_cost(players);
+                Duel { background: at, players, enumeration, weight: weight(at), noise: 1.0 }
             };
             let duels = background.keys.chunks_exact(players).enumerate().map(duel);
             let mut duels: Vec<_> =
@@ -148,12 +147,11 @@ fn guess_noise(duels: &mut [Duel], scores: &[f64], background: &[&[f64]]) {
     };
     let mass: f64 = duels.iter().map(|duel| duel.weight).sum();
     let mean = duels.iter().map(|duel| duel.weight * squared(duel)).sum::<f64>() / mass;
-    let floor: f64 = std::env::var("WF_FLOOR").map_or(0.25, |v| v.parse().unwrap_or(0.25));
     if mean.is_normal() {
         for duel in duels {
             // In coarse steps, so that the model's rounding hardly ever changes the plan.
-            let noise = (floor + (1.0 - floor) * squared(duel) / mean).sqrt();
-            duel.noise = (8.0 * noise).round().max(1.0) / 8.0;
+            let noise = f64::midpoint(1.0, squared(duel) / mean).sqrt();
+            duel.noise = (8.0 * noise).round() / 8.0;
         }
     }
 }

@@ -96,11 +96,8 @@ impl Game<'_> {
             }
         }
         singles.iter().for_each(|point| add(values, point.weight, &point.draw));
-        if spread_count >= ENOUGH_SPREADS.min(singles.len()) {
-            let size: f64 = singles.iter().map(|own| (own.weight * own.noise).powi(2)).sum();
-            add(variances, size / spread_count.max(1) as f64, &spreads);
-        } else {
-            add_spread_between(&singles, variances);
+        if !singles.is_empty() {
+            add_singles(&singles, &spreads, spread_count, variances);
         }
         if !pooled.is_empty() {
             add_pool(pool, pooled, anchors, values, variances);
@@ -225,8 +222,27 @@ impl Line {
     }
 }
 
-/// The spread between duels bounds the unknown spread within each.
-fn add_spread_between(singles: &[Point], variances: &mut [f64]) {
+/// A duel with one draw shows no spread. `spreads` sums those of `count` others, for unit noise.
+///
+/// The spread between the single draws is too wide, but unlike the borrowed one it never misses a
+/// player that seldom matters. So it is scaled down to the borrowed total, and the two are mixed.
+fn add_singles(singles: &[Point], spreads: &[f64], count: usize, variances: &mut [f64]) {
+    let between = spread_between(singles);
+    if count < ENOUGH_SPREADS.min(singles.len()) {
+        return add(variances, 1.0, &between);
+    }
+    let size: f64 = singles.iter().map(|own| (own.weight * own.noise).powi(2)).sum();
+    let shrink = size / count as f64 * spreads.iter().sum::<f64>() / between.iter().sum::<f64>();
+    let mut borrowed = 1.0;
+    if shrink.is_finite() {
+        borrowed = count as f64 / (count + singles.len()) as f64;
+        add(variances, (1.0 - borrowed) * shrink, &between);
+    }
+    add(variances, borrowed * size / count as f64, spreads);
+}
+
+/// The variance of the draws' weighted sum, were they all draws from one duel.
+fn spread_between(singles: &[Point]) -> Vec<f64> {
     let count = singles.len() as f64;
     let mass: f64 = singles.iter().map(|point| point.weight).sum();
     let centre = singles.iter().map(|point| point.weight * point.score).sum::<f64>() / mass;
@@ -237,9 +253,11 @@ fn add_spread_between(singles: &[Point], variances: &mut [f64]) {
         freedom += 1.0;
     }
     let inflation = if freedom > 0.0 { count / freedom } else { f64::NAN };
-    singles
-        .iter()
-        .for_each(|own| line.add_residuals(own, own.weight.powi(2) * inflation, variances));
+    let mut variances = vec![0.0; line.means.len()];
+    for point in singles {
+        line.add_residuals(point, point.weight.powi(2) * inflation, &mut variances);
+    }
+    variances
 }
 
 /// The scores of the whole pool are known, so reading the line at their mean restores the sum.
