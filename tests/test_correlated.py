@@ -54,7 +54,7 @@ def test_copies_in_any_type_are_fully_associated():
     steps = np.arange(60) % 6
     frame = pl.DataFrame(
         {
-            "*": steps,
+            "^a$": steps,
             "day": [date(2024, 1, 1) + timedelta(int(step)) for step in steps],
             "text": [None if step == 0 else str(step) for step in steps],
             "price": pl.Series(steps).cast(pl.Decimal(5, 2)),

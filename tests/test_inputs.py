@@ -123,7 +123,7 @@ def test_a_named_index_can_name_the_rows():
     ],
 )
 def test_pandas_types(column, dtype, values):
-    found = as_frame(pd.DataFrame({5: column}))["5"]
+    found = as_frame(pd.DataFrame({"^a$": column})).to_series()
     assert (found.dtype, found.to_list()) == (dtype, values)
 
 

@@ -294,6 +294,15 @@ def test_a_dropped_column_contributes_nothing_and_may_be_absent():
     np.testing.assert_allclose(wf.Explainer(model).predict(rows)[:, 0], model.predict(TABLE))
 
 
+def test_names_that_look_like_patterns():
+    frame = FRAME.drop("note").rename({"city": "^city$", "score": "^s$", "age": "*"})
+    steps = by_column((one_hot(), ["^city$"]), remainder="passthrough")
+    table, many = frame.to_pandas(), np.arange(2400) % len(frame)
+    model = chain(steps, clone(FOREST)).fit(table, TARGET)
+    for rows in (table, table.iloc[many]):
+        np.testing.assert_allclose(wf.Explainer(model).predict(rows)[:, 0], model.predict(rows))
+
+
 def test_rows_in_several_blocks_keep_their_order():
     model = chain(SimpleImputer(), pre.StandardScaler(), clone(FOREST))
     model.fit(TABLE[NUMERIC], TARGET)

@@ -101,14 +101,14 @@ def _from_array(array: NDArray[Any], model: Model | None) -> pl.DataFrame:
     return pl.DataFrame([_column(name, array[:, at]) for at, name in enumerate(names)])
 
 
-def _column(name: str, values: NDArray[Any]) -> pl.Series:
+def _column(name: str, values: NDArray[Any], nan_to_null: bool = False) -> pl.Series:
     if isinstance(values, np.ma.MaskedArray):
         gaps = np.flatnonzero(np.ma.getmaskarray(values))
         return _column(name, values.data).scatter(gaps, None)
     if values.dtype.kind in "biuf":
         unusual = values.dtype.kind == "f" and values.dtype.itemsize not in (4, 8)
         dtype = np.float64 if unusual else values.dtype.newbyteorder("=")
-        return pl.Series(name, np.array(values, dtype))
+        return pl.Series(name, np.array(values, dtype), nan_to_null=nan_to_null)
     return _inferred(name, values)
 
 
@@ -166,14 +166,13 @@ def _pandas_column(name: str, column: Any) -> pl.Series:
     if hasattr(column, "sparse"):
         column = column.sparse.to_dense()
     if column.dtype.name == "category":
-        labels = _inferred(name, column.cat.categories)
+        labels = _inferred("", column.cat.categories)
         labels = labels.cast(pl.Categorical) if labels.dtype == pl.String else labels
         codes = column.cat.codes.to_numpy().astype(np.int64)
-        return labels.extend_constant(None, 1).gather(codes)  # A gap's code is -1.
+        return labels.extend_constant(None, 1).gather(codes).alias(name)  # A gap's code is -1.
     if not isinstance(column.dtype, np.dtype) or column.dtype.kind not in "biuf":
         return _inferred(name, column)
-    converted = _column(name, values := column.to_numpy())
-    return converted.fill_nan(None) if np.isnan(values).any() else converted
+    return _column(name, column.to_numpy(), nan_to_null=True)
 
 
 def _from_sparse(matrix: Any, model: Model | None) -> pl.DataFrame:

@@ -109,17 +109,17 @@ def _beyond_chance(share: float, rows: int, levels: int) -> float:
 def _measurable(frame: pl.DataFrame) -> tuple[dict[str, Floats], dict[str, _Levels]]:
     """Centred ranks, with NaN for gaps, of ordered columns; and the codes of the others."""
     ranks, levels = {}, {}
-    for column in frame.get_columns():
-        dtype = column.dtype
+    for name, column in frame.to_dict().items():
+        column, dtype = column.alias(""), column.dtype  # Its name may look like a pattern.
         if dtype.is_numeric() or dtype.is_temporal():
             values = column.fill_nan(None) if dtype.is_float() else column
             own = values.rank().cast(pl.Float64).to_numpy() - (values.count() + 1) / 2
             if np.nansum(own**2) > 0:
-                ranks[column.name] = own
+                ranks[name] = own
         elif not (dtype.is_nested() or dtype in (pl.Object, pl.Null)):
             distinct, codes = distinct_values(column)
             if 1 < len(distinct) <= frame.height / 2:
-                levels[column.name] = _Levels(codes.astype(np.int64), np.bincount(codes))
+                levels[name] = _Levels(codes.astype(np.int64), np.bincount(codes))
     return ranks, levels
 
 

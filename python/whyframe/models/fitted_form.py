@@ -155,8 +155,8 @@ class FittedForm:
         gap = None if self.nones & {column.name, None} else np.nan
         if not self._needs_objects(column):
             return column.to_numpy().astype(object)
-        column = column.fill_nan(None) if column.dtype.is_float() else column
         distinct, positions = distinct_values(column)
+        distinct = distinct.fill_nan(None) if distinct.dtype.is_float() else distinct
         known = self.labels.get(column.name, {})
         pairs = zip(as_text(distinct), distinct, strict=True)
         values = (gap if value is None else known.get(text, value) for text, value in pairs)
@@ -207,6 +207,7 @@ def object_text(label: object) -> str:
 
 def distinct_values(column: pl.Series) -> tuple[pl.Series, NDArray[np.uint32]]:
     """A column's distinct values, null included, and each row's position among them."""
+    column = column.alias("")  # A Series' methods read a name such as "^a$" as a pattern.
     if column.is_empty():
         return column, np.empty(0, np.uint32)
     distinct = column.unique(maintain_order=True)

@@ -136,7 +136,9 @@ class Preprocessing(Encoder):
         # Each output depends on one column, so it is enough to transform each value once.
         distinct, positions = zip(*map(distinct_values, own), strict=True)
         lines = np.arange(max(map(len, distinct)))
-        tables = self._transform(branch, [take(v, lines % len(v)) for v in distinct], places)
+        pairs = zip(distinct, own, strict=True)
+        padded = [take(values, lines % len(values)).alias(raw.name) for values, raw in pairs]
+        tables = self._transform(branch, padded, places)
         lookup = dict(zip(branch.features, positions, strict=True))
         features = (self.origins[at].feature for at in wanted)
         return [
