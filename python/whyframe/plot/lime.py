@@ -58,8 +58,8 @@ def stories(why: Why, rows: object, extra: Sequence[str], source: str) -> list[p
     ]
 
 
-def headings(line: Mapping[str, Any]) -> tuple[str, str]:
-    """`Row 3: >50K, probability 0.82`, and the fit."""
+def headings(line: Mapping[str, Any], *, name_row: bool = True) -> tuple[str, str]:
+    """`Row 3: probability of >50K is 0.82`, and the fit."""
     prediction = f"{quantity(line['scale'], line['output'])} is {number(line['prediction'], 3)}"
     verdict = prediction
     if (share := line["probability"]) is not None:
@@ -70,7 +70,9 @@ def headings(line: Mapping[str, Any]) -> tuple[str, str]:
         fit = f"Shapley values, from {base} with everything hidden"
     else:
         fit = f"Fit: R² {line['r2']:.2f}, surrogate {local} against the model's {model}"
-    return f"Row {line['row']}: {verdict}", fit
+    if name_row:
+        return f"Row {line['row']}: {verdict}", fit
+    return verdict[0].upper() + verdict[1:], fit
 
 
 def effects(line: Mapping[str, Any]) -> tuple[str, str]:

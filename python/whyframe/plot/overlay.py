@@ -76,7 +76,7 @@ def _overlay(story: pl.DataFrame, grey: Floats, shown: Integers) -> Figure:
     up, down = (np.frombuffer(bytes.fromhex(own[1:]), np.uint8) for own in (style.UP, style.DOWN))
     tint = np.where(strength[..., None] > 0, up, down)
     opacity = _STRONGEST * np.abs(strength)[..., None]
-    picture = (1 - opacity) * (40 + 205 * grey[..., None]) + opacity * tint
+    picture = (1 - opacity) * (75 + 175 * grey[..., None]) + opacity * tint
     borders = (np.diff(owners, axis=0, prepend=owners[:1]) != 0) | (
         np.diff(owners, axis=1, prepend=owners[:, :1]) != 0
     )
@@ -92,7 +92,7 @@ def _overlay(story: pl.DataFrame, grey: Floats, shown: Integers) -> Figure:
         _targets(story, owners, most, title),
         width=width,
         height=height,
-        title=style.heading(*headings(first)),
+        title=style.heading(*headings(first, name_row=False)),
     )
 
 

@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from whyframe.arrays import Floats
+from whyframe.arrays import Floats, Integers
 from whyframe.errors import WhyframeError, import_extra
 from whyframe.methods.tangent.regression import Basis, Regression
 
 _TREES = 200
 _LEAF = 10
-#: The number of features is chosen on this many background rows, among this many candidates.
-_JUDGES = 100
+#: The number of features is chosen on up to this many rows that the forest has not seen,
+#: among this many candidates.
+_JUDGES = 200
 _CANDIDATES = 10
 
 
@@ -32,11 +33,13 @@ class Maple:
         # Trees take impurities below a fixed size for 0, so the scores get a unit size.
         scores = basis.scores - basis.scores.mean(axis=1, keepdims=True)
         scores /= np.abs(scores).max() or 1
-        self._forest.fit(basis.points.T, scores.T if len(scores) > 1 else scores[0])
+        judges, others = np.split(rng.permutation(count), [min(_JUDGES, count // 5)])
+        targets = scores.T if len(scores) > 1 else scores[0]
+        self._forest.fit(basis.points.T[others], targets[others])
         leaves = self._leaves(basis.points)
         #: (leaves, background rows): each leaf's weight of 1, shared among its rows.
         self._members = (leaves / leaves.sum(axis=0).clip(min=1)).T.tocsr()
-        self.regression = self._best(basis, rng.permutation(count)[:_JUDGES])
+        self.regression = self._best(basis, judges)
 
     def weights(self, points: Floats) -> Floats:
         """(rows, background rows)"""
@@ -54,7 +57,7 @@ class Maple:
             shape=(points.shape[1], starts[-1]),
         )
 
-    def _best(self, basis: Basis, judges: Any) -> Regression:
+    def _best(self, basis: Basis, judges: Integers) -> Regression:
         """The leading features whose local fits best predict rows that are left out of them."""
         at_roots = np.zeros(basis.player.max() + 1)
         for tree in (own.tree_ for own in self._forest if own.tree_.node_count > 1):
@@ -66,9 +69,13 @@ class Maple:
         weights = self.weights(points)
         weights[np.arange(len(judges)), judges] = 0
 
-        def error(regression: Regression) -> float:
-            found = regression.fit(points, weights).prediction[..., 0]
-            return float(np.square(found - basis.scores[:, judges].T).mean())
+        def errors(size: int) -> Floats:
+            found = Regression(basis, ranked[:size]).fit(points, weights).prediction[..., 0]
+            return np.asarray(np.square(found - basis.scores[:, judges].T).mean(axis=1))
 
         sizes = np.unique(np.geomspace(1, len(ranked), _CANDIDATES).round().astype(int))
-        return min((Regression(basis, ranked[:size]) for size in sizes), key=error)
+        losses = np.array([errors(size) for size in sizes])
+        best = losses[losses.mean(axis=1).argmin()]
+        # The judges are few, so a feature is dropped only if that helps by a standard error.
+        as_good = losses.mean(axis=1) <= best.mean() + best.std() / np.sqrt(len(best))
+        return Regression(basis, ranked[: sizes[as_good].max(initial=1)])

@@ -15,7 +15,7 @@ from whyframe.subject import Subject
 #: By default, the radius is the least that holds this many background rows.
 _NEIGHBOURS = 10
 #: The samples that each round adds, which doubles their number.
-_ROUNDS = (500, 500, 1_000, 2_000, 4_000, 8_000, 16_000)
+_ROUNDS = (500, 500, 1_000, 2_000, 4_000, 8_000)
 #: Slopes have settled when no standard error exceeds this share of the steepest.
 _SETTLED = 0.02
 #: The noise, in standard deviations, is the one of these that best predicts some rows from others.
