@@ -141,7 +141,7 @@ def _histogram(along: Along, data: pl.Series) -> alt.Chart:
     height = (_HISTOGRAM * pl.col("rows") / pl.col("rows").max()).clip(1)
     bars = bars.filter(pl.col("rows") > 0).with_columns(top=_HEIGHT - height)
     marks = alt.Chart(bars).mark_rect(
-        color=style.GREY, opacity=0.6, stroke="white", strokeWidth=0.5
+        color=style.GREY, opacity=0.6, x2Offset=-1
     )
     chart: alt.Chart = marks.encode(
         x=along.channel(alt.X, "x"),
@@ -174,11 +174,12 @@ def draw_surface(means: pl.DataFrame, look: Look, extent: pl.Series) -> Figure:
     legend = style.legend(
         look.title, orient="bottom", titleFontWeight="normal", gradientThickness=10
     )
-    # An outline in the cell's own shade hides the seams between cells.
-    marks = alt.Chart().mark_rect(strokeWidth=0.6)
+    # Cells overlap a little, or their seams would show.
+    overlaps = {"x2Offset": 0.8} if across.numeric else {}
+    overlaps |= {"y2Offset": -0.8} if up.numeric else {}
+    marks = alt.Chart().mark_rect(**overlaps)  # type: ignore[arg-type]
     chart = marks.encode(
-        fill=alt.Fill("shade:Q", scale=shades, legend=legend),
-        stroke=alt.Stroke("shade:Q", scale=shades, legend=None),
+        color=alt.Color("shade:Q", scale=shades, legend=legend),
         tooltip=[*tips, alt.Tooltip("shade:Q", title="prediction", format=",.5~r")],
         **channels,
     )
