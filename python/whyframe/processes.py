@@ -7,6 +7,7 @@ from pathlib import Path
 
 from whyframe.errors import WhyframeError
 
+_POOL_THREADS = (b"polars-0", b"async-exec", b"tokio-", b"whyframe-")
 #: Whether this process's pools have started, as last seen before a fork; and whether it lost them.
 _started = _lost = False
 
@@ -21,16 +22,17 @@ def check_not_forked() -> None:
 
 
 def _pools_started() -> bool:
-    """A parent that has only imported Polars, such as a fork server, has healthy children."""
-    if "whyframe._native" in sys.modules:
-        return True
+    """A parent that has only imported Polars, such as a fork server, has healthy children.
+
+    Where the system does not list threads, the import alone counts.
+    """
     if "polars" not in sys.modules:
         return False
     names = []
     for thread in Path("/proc/self/task").glob("*/comm"):
         with suppress(OSError):  # The thread has just ended.
             names.append(thread.read_bytes().strip())
-    return not names or any(name == b"polars-0" or name.startswith(b"async-exec") for name in names)
+    return not names or any(name.startswith(_POOL_THREADS) for name in names)
 
 
 def _before() -> None:

@@ -7,7 +7,7 @@ a filter, and too large for memory when each row gives thousands of lines.
 
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from threading import Event
 from typing import Any
@@ -17,7 +17,7 @@ import polars.selectors as cs
 from polars.io.plugins import register_io_source
 
 from whyframe.frames.batch import Batch, LocalMethod, check_carried
-from whyframe.frames.inputs import as_frame
+from whyframe.frames.inputs import as_frame, row_slices
 from whyframe.frames.matching import match_columns
 from whyframe.processes import check_not_forked
 from whyframe.progress import Advance, tracking
@@ -46,9 +46,22 @@ def run_local(
     check_not_forked()
     if isinstance(data, pl.LazyFrame):
         return run_lazily(subject, method, data, id, keep, progress)
-    frame = as_frame(data, subject.model)
-    with tracking(frame.height, progress) as advance:
-        return method(Batch.of(subject, frame, id, keep, advance))
+    results: list[pl.DataFrame] = []
+
+    def count() -> int:
+        """Only a matrix comes in several parts."""
+        return int(getattr(data, "shape", frame.shape)[0])
+
+    with ExitStack() as stack:
+        for start, part in row_slices(data):
+            frame = as_frame(part, subject.model)
+            if not start:
+                advance = stack.enter_context(tracking(count, progress))
+            batch = Batch.of(subject, frame, id, keep, advance)
+            if start and id is None:
+                batch = replace(batch, keys=batch.keys + start)
+            results.append(method(batch))
+    return results[0] if len(results) == 1 else pl.concat(results, rechunk=False)
 
 
 def run_lazily(

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from whyframe.errors import WhyframeError, listing
 from whyframe.models import links
 from whyframe.models.coding import Levels, label_text
 from whyframe.models.links import Link
-from whyframe.models.model import Hints, Model
+from whyframe.models.model import Hints
 
 Labels = tuple[Any, ...]
 Flags = NDArray[np.bool_]
@@ -38,10 +37,16 @@ def not_fitted(source: object) -> WhyframeError:
     return WhyframeError(f"This {type(source).__name__} is not fitted. Fit it first.")
 
 
-def as_black_box(source: object, hints: Hints, reason: str) -> Model:
-    """A model that is no sum of constant leaves can still be explained through its predictions."""
-    model: Model = import_module("whyframe.models.black_box").read(source, hints, reason=reason)
-    return model
+def check_plain(estimator: object, library: str) -> None:
+    """Refuse a subclass that changes how predictions are made, since its trees do not say how."""
+    for name in ("predict", "predict_proba"):
+        owner = next((kind for kind in type(estimator).__mro__ if name in vars(kind)), None)
+        if owner is not None and owner.__module__.partition(".")[0] != library:
+            raise WhyframeError(
+                f"{owner.__name__} has its own {name} method, so its trees alone may not give its "
+                "predictions. Pass its booster to explain the trees, or a function of a frame, "
+                "with a background, to explain the whole."
+            )
 
 
 def class_labels(classes: Any, width: int) -> tuple[str, ...] | None:

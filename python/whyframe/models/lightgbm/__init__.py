@@ -1,5 +1,7 @@
 """LightGBM boosters, their scikit-learn wrappers, and saved text models."""
 
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -7,13 +9,14 @@ from numpy.typing import ArrayLike
 
 from whyframe.errors import WhyframeError
 from whyframe.models import boosters, links
+from whyframe.models.black_box import BlackBox
 from whyframe.models.lightgbm.categories import encoder_of
 from whyframe.models.lightgbm.text import ModelText
 from whyframe.models.links import Link
 from whyframe.models.model import Hints, Model
-from whyframe.models.trees import Reference, TreeModel
+from whyframe.models.trees import CHECKED_ROWS, Encoder, Reference, TreeModel
 
-_LINEAR = "This LightGBM model has linear trees, whose leaves are not constants"
+_LINEAR = "This LightGBM model has linear trees, whose leaves are not constants."
 _CLASSIFYING = ("binary", "multiclass", "multiclassova")
 _LINKS = {
     **dict.fromkeys(
@@ -32,6 +35,7 @@ def read(source: Any, hints: Hints) -> Model:
     if "LGBMModel" in kinds:
         if not source.__sklearn_is_fitted__():
             raise boosters.not_fitted(source)
+        boosters.check_plain(source, "lightgbm")
         booster = source.booster_
     elif "Booster" in kinds:
         booster = source
@@ -43,10 +47,13 @@ def read(source: Any, hints: Hints) -> Model:
     text = ModelText(booster.model_to_string())
     if not text.tree_count:
         raise boosters.not_fitted(source)
+    scores = _Scores(booster, text.rounds, text.divisor)
+    model: Model
     if text.linear:
-        return boosters.as_black_box(source, hints, _LINEAR)
-    model = _model(text, hints)
-    model.reference = _reference(booster, text)
+        raw = partial(_encoded_scores, scores, encoder_of(text, hints))
+        model = BlackBox(**_description(text), raw=raw, source=source, reason=_LINEAR)
+    else:
+        model = _model(text, hints, Reference(lambda _, columns: scores(columns)))
     if "LGBMModel" in kinds:
         model.classifier = "LGBMClassifier" in kinds
         if model.classifier:
@@ -59,21 +66,28 @@ def read_file(content: bytes, hints: Hints) -> Model:
     text = ModelText(content.decode("utf-8-sig").replace("\r\n", "\n"))
     if text.linear:
         raise WhyframeError(
-            f"{_LINEAR}. Load it with lightgbm.Booster(model_file=...) and pass that, with a "
+            f"{_LINEAR} Load it with lightgbm.Booster(model_file=...) and pass that, with a "
             "background."
         )
     return _model(text, hints)
 
 
-def _model(text: ModelText, hints: Hints) -> TreeModel:
+def _description(text: ModelText) -> dict[str, Any]:
+    return {
+        "features": text.names,
+        "feature_count": text.feature_count,
+        "width": text.width,
+        "link": _link(*text.objective),
+        "classifier": text.objective[0] in _CLASSIFYING,
+        "underscores": text.names is not None,
+    }
+
+
+def _model(text: ModelText, hints: Hints, reference: Reference | None = None) -> TreeModel:
     trees, inputs = text.trees()
     return TreeModel(
-        features=text.names,
-        feature_count=text.feature_count,
-        width=text.width,
-        link=_link(*text.objective),
-        classifier=text.objective[0] in _CLASSIFYING,
-        underscores=text.names is not None,
+        **_description(text),
+        reference=reference,
         trees=trees,
         inputs=inputs,
         intercept=[0.0] * text.width,
@@ -95,13 +109,24 @@ def _link(name: str, *options: str) -> Link:
     return _LINKS[name] if steepness == 1 else Link("sigmoid", "score", "probability", steepness)
 
 
-def _reference(booster: Any, text: ModelText) -> Reference:
-    rounds, divisor = text.rounds, text.divisor
+@dataclass(frozen=True)
+class _Scores:
+    """The booster's own raw scores of encoded columns."""
 
-    def predict(_: pl.DataFrame, columns: list[pl.Series]) -> ArrayLike:
-        matrix = boosters.as_matrix(columns)
-        sums = booster.predict(matrix, raw_score=True, num_iteration=rounds, num_threads=1)
-        scores: ArrayLike = sums / divisor
+    booster: Any
+    rounds: int
+    divisor: int
+
+    def __call__(self, columns: list[pl.Series]) -> ArrayLike:
+        sums = self.booster.predict(
+            boosters.as_matrix(columns),
+            raw_score=True,
+            num_iteration=self.rounds,
+            num_threads=1 if len(columns[0]) <= CHECKED_ROWS else pl.thread_pool_size(),
+        )
+        scores: ArrayLike = sums / self.divisor
         return scores
 
-    return Reference(predict)
+
+def _encoded_scores(scores: _Scores, encoder: Encoder, rows: pl.DataFrame) -> ArrayLike:
+    return scores(encoder.encode(rows))

@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from whyframe.errors import WhyframeError
-from whyframe.models import boosters
+from whyframe.models import black_box, boosters
 from whyframe.models.boosters import require
 from whyframe.models.model import Hints, Model
 from whyframe.models.trees import Input, Reference, TreeModel
@@ -19,7 +19,7 @@ from whyframe.models.xgboost import objectives, ubjson
 from whyframe.models.xgboost.categories import encoder_of
 from whyframe.models.xgboost.layout import Document, Layout
 
-_LINEAR = "This XGBoost model is gblinear, which has no trees"
+_LINEAR = "This XGBoost model is gblinear, which has no trees."
 #: A file only states these counts, so they are bounded before anything is sized by them.
 MOST_FEATURES, MOST_OUTPUTS = 2_000_000, 100_000
 
@@ -39,6 +39,7 @@ def read(source: Any, hints: Hints) -> Model:
     if "XGBModel" in kinds:
         if not source.__sklearn_is_fitted__():
             raise boosters.not_fitted(source)
+        boosters.check_plain(source, "xgboost")
         booster, classes = source.get_booster(), getattr(source, "classes_", ())
         estimator = _Estimator(len(classes) > 0, source.missing, classes)
     elif "Booster" in kinds:
@@ -53,7 +54,8 @@ def read(source: Any, hints: Hints) -> Model:
     except xgboost.core.XGBoostError as error:
         raise boosters.not_fitted(source) from error
     if _is_linear(document):
-        return boosters.as_black_box(source, hints, _LINEAR)
+        link = objectives.link_of(document["learner"]["objective"]["name"], width=1)
+        return black_box.read(source, hints, _LINEAR, link=link)
     model, rounds = _model(document, estimator, hints)
     if rounds:  # To XGBoost, no rounds means all of them.
         model.reference = _reference(booster, rounds, _missing(estimator), len(model.trees))
@@ -65,7 +67,7 @@ def read_file(content: bytes, hints: Hints) -> Model:
     document = ubjson.loads(content) if binary else json.loads(content.decode("utf-8-sig"))
     if _is_linear(document):
         raise WhyframeError(
-            f"{_LINEAR}. Load it with xgboost.Booster(model_file=...) and pass that, with a "
+            f"{_LINEAR} Load it with xgboost.Booster(model_file=...) and pass that, with a "
             "background."
         )
     estimator = None
@@ -130,6 +132,7 @@ def _model(document: Document, estimator: _Estimator | None, hints: Hints) -> tu
         if classifier and estimator
         else None,
         classifier=classifier,
+        absent=math.nan,
         trees=trees,
         inputs=[Input(column, single=True, missing=span) for column in range(count)],
         intercept=objectives.intercept_of(settings["base_score"], link, width).tolist(),

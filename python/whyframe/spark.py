@@ -1,0 +1,123 @@
+"""The long frame of a Spark DataFrame.
+
+Polars is imported only inside functions, so that an executor can first size its threads.
+"""
+
+from __future__ import annotations
+
+import os
+import pickle
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from whyframe.errors import WhyframeError, import_extra
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+    from whyframe.explainer import Explainer
+    from whyframe.subject import Names
+
+#: Spark's batches are gathered up to this size, as the kernel is faster on many rows.
+_GATHERED_ROWS, _GATHERED_BYTES = 1 << 18, 1 << 27
+
+
+def shap(
+    explainer: Explainer,
+    frame: DataFrame,
+    *,
+    id: str | None = None,
+    keep: Names = (),
+    **options: Any,
+) -> DataFrame:
+    """`Explainer.shap` on a cluster, whose executors need whyframe of the same version.
+
+    Args:
+        frame: A Spark DataFrame. Only the model's columns, `id` and `keep` are read.
+        id: The column that names rows. It is needed, as Spark's rows have no positions.
+        keep: Columns to carry along, such as cohorts.
+        options: Others of `Explainer.shap`, such as `top` and `direction`.
+
+    Returns:
+        The long frame, with strings where Polars has Categoricals.
+    """
+    import polars as pl
+
+    from whyframe.frames.batch import check_carried
+    from whyframe.frames.matching import match_columns
+    from whyframe.subject import as_names
+
+    types = import_extra("pyspark.sql.types", "spark")
+    to_arrow = import_extra("pyspark.sql.pandas.types", "spark").to_arrow_schema
+    if not hasattr(frame, "mapInArrow"):
+        raise WhyframeError(
+            f"This needs a Spark DataFrame, not a {type(frame).__name__}. "
+            "Pass any other table to explainer.shap."
+        )
+    if id is None:
+        raise WhyframeError(
+            "Spark's rows have no positions, so id= must name a column that identifies them. If "
+            "there is none, add one with monotonically_increasing_id() and store the frame."
+        )
+    keep = as_names(keep)
+    check_carried([id, *keep], frame.columns)
+    needed = {id, *keep, *match_columns(explainer._subject.model, frame.columns, [id, *keep])}
+    rows = frame.select([_quoted(name) for name in frame.columns if name in needed])
+
+    # Explaining no rows finds the result's columns, and most mistakes, before any job starts.
+    options = {**options, "id": id, "keep": keep, "progress": False}
+    lines = explainer.shap(pl.DataFrame(to_arrow(rows.schema).empty_table()), **options)
+    carried = {"row": rows.schema[id].dataType} | {own: rows.schema[own].dataType for own in keep}
+    numbers = {pl.Float64: types.DoubleType(), pl.Float32: types.FloatType()}
+    schema = types.StructType()
+    for name, dtype in lines.schema.items():
+        schema.add(name, carried.get(name, numbers.get(dtype.base_type(), types.StringType())))
+
+    # Spark broadcasts a stage's function, so each executor fetches these bytes once.
+    packed = import_extra("pyspark.cloudpickle", "spark").dumps((explainer, options))
+    return rows.mapInArrow(_OnPartition(packed, to_arrow(schema)), schema)
+
+
+def _quoted(name: str) -> str:
+    """Spark reads a point in a bare name as a field of a struct."""
+    return "`" + name.replace("`", "``") + "`"
+
+
+@lru_cache(maxsize=1)
+def _unpacked(packed: bytes) -> tuple[Explainer, dict[str, Any]]:
+    """A worker process keeps its Explainer, and so the prepared kernel, from task to task."""
+    job: tuple[Explainer, dict[str, Any]] = pickle.loads(packed)
+    return job
+
+
+@dataclass(frozen=True)
+class _OnPartition:
+    packed: bytes
+    schema: pa.Schema
+
+    def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        # Spark runs a worker for each core, and gives a task's share of the cores here.
+        os.environ.setdefault("POLARS_MAX_THREADS", os.environ.get("OMP_NUM_THREADS", "1"))
+        import polars as pl
+
+        explainer, options = _unpacked(self.packed)
+        for table in _gathered(batches):
+            why = explainer.shap(pl.DataFrame(table).lazy(), **options)
+            for lines in why.collect_batches():
+                yield from lines.to_arrow().cast(self.schema).to_batches()
+
+
+def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    held, rows, size = [], 0, 0
+    for batch in batches:
+        held.append(batch)
+        rows, size = rows + batch.num_rows, size + batch.nbytes
+        if rows >= _GATHERED_ROWS or size >= _GATHERED_BYTES:
+            yield pa.Table.from_batches(held)
+            held, rows, size = [], 0, 0
+    if held:
+        yield pa.Table.from_batches(held)
