@@ -102,12 +102,17 @@ def test_no_line_or_tree_of_lightgbm_goes_missing_unnoticed(folder):
         found = predictions(b"".join(lines[:at] + lines[at + 1 :]), folder)
         assert found is None or np.array_equal(found, expected), lines[at]
     for start, end in ((b"Tree=0", b"Tree=3"), (b"Tree=3", b"end of trees")):
-        assert predictions(content[: content.index(start)] + content[content.index(end) :], folder) is None
+        assert (
+            predictions(content[: content.index(start)] + content[content.index(end) :], folder)
+            is None
+        )
 
 
 def places(node, path=()):
     """Every path in a document, but only through the first two entries of a list."""
-    keys = node if isinstance(node, dict) else range(len(node))[:2] if isinstance(node, list) else ()
+    keys = (
+        node if isinstance(node, dict) else range(len(node))[:2] if isinstance(node, list) else ()
+    )
     for key in keys:
         if (*path[-1:], key) != ("trees", 1):
             yield (*path, key)

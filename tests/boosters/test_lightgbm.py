@@ -57,7 +57,10 @@ def test_fitted_models_agree_with_lightgbm_and_enumeration(seed, boosting, class
     [
         *[({"objective": name}, TARGET, "prediction") for name in ["l2", "l1", "huber", "fair"]],
         *[({"objective": name}, TARGET, "prediction") for name in ["quantile", "mape"]],
-        *[({"objective": name, "reg_sqrt": True}, TARGET, "score") for name in ["l2", "l1", "fair"]],
+        *[
+            ({"objective": name, "reg_sqrt": True}, TARGET, "score")
+            for name in ["l2", "l1", "fair"]
+        ],
         *[({"objective": name}, np.exp(TARGET), "log") for name in ["poisson", "gamma", "tweedie"]],
         ({"objective": "binary"}, TARGET > 1, "log-odds"),
         ({"objective": "binary", "sigmoid": 0.37}, TARGET > 1, "score"),
@@ -127,7 +130,17 @@ def test_an_estimator_with_its_own_predict_is_refused():
 
     model = Logged(n_estimators=3, **SMALL).fit(FRAME.to_pandas(), TARGET)
     with pytest.raises(wf.WhyframeError, match="its own predict"):
-        wf.Explainer(model)
+        wf.Explainer(model).shap(FRAME)
+
+
+def test_a_predict_that_changes_nothing_is_accepted():
+    class Passing(lgb.LGBMClassifier):
+        def predict_proba(self, *args, **options):
+            return super().predict_proba(*args, **options)
+
+    model = Passing(n_estimators=3, **SMALL).fit(FRAME.to_pandas(), CLASSES)
+    expected = model.predict_proba(FRAME.to_pandas())
+    assert_predicts(wf.Explainer(model), FRAME, expected, scale="response")
 
 
 @pytest.mark.parametrize(("start", "line_end"), [(b"", b"\r\n"), (b"\xef\xbb\xbf", b"\n")])

@@ -43,7 +43,11 @@ def fit(kinds, seed=0, rows=200):
         target = target + rng.normal(size=len(values))[codes]
     table = pd.DataFrame(table).assign(noise=rng.normal(size=rows))
     booster = lgb.train(SMALL, lgb.Dataset(table, target, categorical_feature=declared), 6)
-    return booster, pl.DataFrame(frame | {"noise": table["noise"].to_numpy()}), booster.predict(table)
+    return (
+        booster,
+        pl.DataFrame(frame | {"noise": table["noise"].to_numpy()}),
+        booster.predict(table),
+    )
 
 
 @given(st.lists(st.sampled_from(list(KINDS)), min_size=1, max_size=5), st.integers(0, 99))
@@ -113,7 +117,9 @@ def on_codes():
     frame = pl.DataFrame([city, pl.Series("age", rng.normal(size=200))])
     codes = frame.with_columns(pl.col("home city").to_physical())
     target = frame["age"].to_numpy() + 3 * (city == "Lima").fill_null(False).to_numpy()
-    data = lgb.Dataset(codes.to_numpy(), target, feature_name=frame.columns, categorical_feature=[0])
+    data = lgb.Dataset(
+        codes.to_numpy(), target, feature_name=frame.columns, categorical_feature=[0]
+    )
     booster = lgb.train(SMALL, data, 4)
     return booster, frame, codes
 

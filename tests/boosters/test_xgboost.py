@@ -88,7 +88,9 @@ VECTORS = {"multi_strategy": "multi_output_tree"}
         case("reg:quantileerror", TARGET, "prediction", quantile_alpha=[0.1, 0.45, 0.5, 0.9]),
         case("reg:expectileerror", TARGET, "prediction", (3, 4), expectile_alpha=0.8),
         case("reg:expectileerror", TARGET, "score", (3, 4), expectile_alpha=[0.1, 0.5, 0.9]),
-        case("reg:expectileerror", TARGET, "score", (3, 4), expectile_alpha=[0.1, 0.9], base_score=1),
+        case(
+            "reg:expectileerror", TARGET, "score", (3, 4), expectile_alpha=[0.1, 0.9], base_score=1
+        ),
         case("reg:logistic", CLASSES / 2, "log-odds"),
         case("binary:logistic", TARGET > 2, "log-odds"),
         case("binary:logistic", TARGET > 99, "log-odds"),
@@ -254,7 +256,20 @@ def test_an_estimator_with_its_own_predict_is_refused():
             return np.expm1(super().predict(rows))
 
     with pytest.raises(wf.WhyframeError, match="its own predict"):
-        wf.Explainer(Logged(n_estimators=2).fit(TABLE, TARGET))
+        wf.Explainer(Logged(n_estimators=2).fit(TABLE, TARGET)).shap(FRAME)
+
+
+def test_a_booster_is_refused_only_if_its_own_predict_differs():
+    class Shifted(xgb.Booster):
+        def predict(self, *args, **options):
+            return super().predict(*args, **options) + self.shift
+
+    booster = Shifted(model_file=xgb.train(SMALL, data(target=TARGET), 2).save_raw())
+    booster.shift = 0
+    assert_predicts(wf.Explainer(booster), FRAME, booster.predict(data()), SINGLE)
+    booster.shift = 1
+    with pytest.raises(wf.WhyframeError, match="its own predict"):
+        wf.Explainer(booster).shap(FRAME)
 
 
 @pytest.mark.parametrize(

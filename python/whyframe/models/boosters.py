@@ -1,7 +1,8 @@
 """What the LightGBM and XGBoost readers share."""
 
 import re
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -37,16 +38,33 @@ def not_fitted(source: object) -> WhyframeError:
     return WhyframeError(f"This {type(source).__name__} is not fitted. Fit it first.")
 
 
-def check_plain(estimator: object, library: str) -> None:
-    """Refuse a subclass that changes how predictions are made, since its trees do not say how."""
-    for name in ("predict", "predict_proba"):
-        owner = next((kind for kind in type(estimator).__mro__ if name in vars(kind)), None)
-        if owner is not None and owner.__module__.partition(".")[0] != library:
-            raise WhyframeError(
-                f"{owner.__name__} has its own {name} method, so its trees alone may not give its "
-                "predictions. Pass its booster to explain the trees, or a function of a frame, "
-                "with a background, to explain the whole."
-            )
+def overrides(source: object, library: str) -> dict[str, Callable[..., Any]]:
+    """The library's own version of each predicting method that the user has replaced."""
+    stock = next(kind for kind in type(source).__mro__ if kind.__module__.split(".")[0] == library)
+    methods = {name: getattr(stock, name, None) for name in ("predict", "predict_proba")}
+    return {
+        name: method
+        for name, method in methods.items()
+        if method and (name in vars(source) or getattr(type(source), name) is not method)
+    }
+
+
+def check_overrides(source: object, library: str, table: Callable[[], object]) -> None:
+    """Refuse a subclass whose predictions are not those of its trees."""
+    for name, stock in overrides(source, library).items():
+        refusal = WhyframeError(
+            f"This {type(source).__name__} has its own {name} method, which does not give what its "
+            "trees give, so an explanation would be wrong. Explain its booster or, with a "
+            "background, a function of a frame."
+        )
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                theirs, plain = getattr(source, name)(table()), stock(source, table())
+                same = np.array_equal(np.ravel(theirs), np.ravel(plain))
+        except Exception as error:  # The user's method can raise anything.
+            raise refusal from error
+        if not same:
+            raise refusal
 
 
 def class_labels(classes: Any, width: int) -> tuple[str, ...] | None:

@@ -8,8 +8,7 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from whyframe.errors import WhyframeError
-from whyframe.models import boosters, links
-from whyframe.models.black_box import BlackBox
+from whyframe.models import black_box, boosters, links
 from whyframe.models.lightgbm.categories import encoder_of
 from whyframe.models.lightgbm.text import ModelText
 from whyframe.models.links import Link
@@ -35,7 +34,6 @@ def read(source: Any, hints: Hints) -> Model:
     if "LGBMModel" in kinds:
         if not source.__sklearn_is_fitted__():
             raise boosters.not_fitted(source)
-        boosters.check_plain(source, "lightgbm")
         booster = source.booster_
     elif "Booster" in kinds:
         booster = source
@@ -49,11 +47,13 @@ def read(source: Any, hints: Hints) -> Model:
         raise boosters.not_fitted(source)
     scores = _Scores(booster, text.rounds, text.divisor)
     model: Model
+    if text.linear and boosters.overrides(source, "lightgbm"):
+        return black_box.read(source, hints, _LINEAR)
     if text.linear:
         raw = partial(_encoded_scores, scores, encoder_of(text, hints))
-        model = BlackBox(**_description(text), raw=raw, source=source, reason=_LINEAR)
+        model = black_box.BlackBox(**_description(text), raw=raw, source=source, reason=_LINEAR)
     else:
-        model = _model(text, hints, Reference(lambda _, columns: scores(columns)))
+        model = _model(text, hints, Reference(partial(_checked_scores, scores, source)))
     if "LGBMModel" in kinds:
         model.classifier = "LGBMClassifier" in kinds
         if model.classifier:
@@ -126,6 +126,13 @@ class _Scores:
         )
         scores: ArrayLike = sums / self.divisor
         return scores
+
+
+def _checked_scores(
+    scores: _Scores, source: object, _: pl.DataFrame, columns: list[pl.Series]
+) -> ArrayLike:
+    boosters.check_overrides(source, "lightgbm", lambda: boosters.as_matrix(columns))
+    return scores(columns)
 
 
 def _encoded_scores(scores: _Scores, encoder: Encoder, rows: pl.DataFrame) -> ArrayLike:

@@ -39,7 +39,6 @@ def read(source: Any, hints: Hints) -> Model:
     if "XGBModel" in kinds:
         if not source.__sklearn_is_fitted__():
             raise boosters.not_fitted(source)
-        boosters.check_plain(source, "xgboost")
         booster, classes = source.get_booster(), getattr(source, "classes_", ())
         estimator = _Estimator(len(classes) > 0, source.missing, classes)
     elif "Booster" in kinds:
@@ -58,7 +57,7 @@ def read(source: Any, hints: Hints) -> Model:
         return black_box.read(source, hints, _LINEAR, link=link)
     model, rounds = _model(document, estimator, hints)
     if rounds:  # To XGBoost, no rounds means all of them.
-        model.reference = _reference(booster, rounds, _missing(estimator), len(model.trees))
+        model.reference = _reference(source, booster, rounds, _missing(estimator), len(model.trees))
     return model
 
 
@@ -141,10 +140,17 @@ def _model(document: Document, estimator: _Estimator | None, hints: Hints) -> tu
     return model, layout.rounds
 
 
-def _reference(booster: Any, rounds: int, missing: float, trees: int) -> Reference:
+def _reference(source: object, booster: Any, rounds: int, missing: float, trees: int) -> Reference:
     def predict(_: pl.DataFrame, columns: list[pl.Series]) -> ArrayLike:
-        # In place, because a DMatrix refuses infinite values.
-        with import_module("xgboost").config_context(verbosity=0):
+        def table() -> object:
+            matrix = boosters.as_matrix(columns).clip(-1e38, 1e38)
+            names = booster.feature_names
+            return xgboost.DMatrix(matrix, feature_names=names) if source is booster else matrix
+
+        xgboost = import_module("xgboost")
+        with xgboost.config_context(verbosity=0):
+            boosters.check_overrides(source, "xgboost", table)
+            # In place, because a DMatrix refuses infinite values.
             margins: ArrayLike = booster.inplace_predict(
                 boosters.as_matrix(columns),
                 iteration_range=(0, rounds),
