@@ -52,7 +52,6 @@ def shap(
     from whyframe.subject import as_names
 
     types = import_extra("pyspark.sql.types", "spark")
-    to_arrow = import_extra("pyspark.sql.pandas.types", "spark").to_arrow_schema
     if not hasattr(frame, "mapInArrow"):
         raise WhyframeError(
             f"This needs a Spark DataFrame, not a {type(frame).__name__}. "
@@ -70,7 +69,7 @@ def shap(
 
     # Explaining no rows finds the result's columns, and most mistakes, before any job starts.
     options = {**options, "id": id, "keep": keep, "progress": False}
-    lines = explainer.shap(pl.DataFrame(to_arrow(rows.schema).empty_table()), **options)
+    lines = explainer.shap(pl.DataFrame(rows.limit(0).toArrow()), **options)
     carried = {"row": rows.schema[id].dataType} | {own: rows.schema[own].dataType for own in keep}
     numbers = {pl.Float64: types.DoubleType(), pl.Float32: types.FloatType()}
     schema = types.StructType()
@@ -79,7 +78,7 @@ def shap(
 
     # Spark broadcasts a stage's function, so each executor fetches these bytes once.
     packed = import_extra("pyspark.cloudpickle", "spark").dumps((explainer, options))
-    return rows.mapInArrow(_OnPartition(packed, to_arrow(schema)), schema)
+    return rows.mapInArrow(_OnPartition(packed), schema)
 
 
 def _quoted(name: str) -> str:
@@ -97,7 +96,6 @@ def _unpacked(packed: bytes) -> tuple[Explainer, dict[str, Any]]:
 @dataclass(frozen=True)
 class _OnPartition:
     packed: bytes
-    schema: pa.Schema
 
     def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         # Spark runs a worker for each core, and gives a task's share of the cores here.
@@ -107,8 +105,17 @@ class _OnPartition:
         explainer, options = _unpacked(self.packed)
         for table in _gathered(batches):
             why = explainer.shap(pl.DataFrame(table).lazy(), **options)
-            for lines in why.collect_batches():
-                yield from lines.to_arrow().cast(self.schema).to_batches()
+            sources = {"row": options["id"]} | {name: name for name in options["keep"]}
+            types = {name: table.schema.field(source).type for name, source in sources.items()}
+            for lines in why.cast({pl.Categorical: pl.String}).collect_batches():
+                yield from _in_spark_types(lines.to_arrow(), types).to_batches()
+
+
+def _in_spark_types(lines: pa.Table, carried: dict[str, pa.DataType]) -> pa.Table:
+    """Carried columns go back in the types that they came in, and labels as plain strings."""
+    own = {pa.large_string(): pa.string()}
+    types = {at.name: carried.get(at.name, own.get(at.type, at.type)) for at in lines.schema}
+    return lines.cast(pa.schema(types))
 
 
 def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:

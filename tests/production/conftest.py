@@ -31,7 +31,7 @@ def _fit(people, target, path, **params):
 
 @pytest.fixture(scope="session")
 def model_file(people, tmp_path_factory):
-    target = (people["target"] + people["vip"] + 2 * (people["city"] == "007")).to_numpy()
+    target = (people["target"] + people["vip"] + (people["city"] == "007")).to_numpy()
     return _fit(people, target, tmp_path_factory.mktemp("model") / "model.txt")
 
 

@@ -41,7 +41,10 @@ RIGHT = {
     "empty rows": ("\n" + TEXT.replace("\n003", "\n\n,,,,,\n003") + ",,,,,\n\n", ""),
     "quoted": (ROWS.write_csv(quote_style="always"), ""),
     "padded": (TEXT.replace(",age,", ", age ,").replace(",70,", ", 70 ,").replace("ö", "ö "), ""),
-    "spelled": (TEXT.replace(",,NA", ",#N/A,NA").replace("true", "TRUE").replace("70", "7e1"), ""),
+    "spelled": (
+        TEXT.replace(",,NA", ",#N/A,NA").replace("true", "TRUE").replace(",70", ",7e1"),
+        "",
+    ),
     "null level": (TEXT.replace(",,true", ",NULL,true"), ""),
     "decomposed": (unicodedata.normalize("NFD", TEXT), ""),
     "extra cells": (TEXT.replace("\n", ",,\n"), ""),

@@ -49,11 +49,12 @@ def test_every_use_in_a_forked_child_raises(model_file, people):
             (explainer.shap, [people]),
             (explainer.predict, [people.lazy()]),
             (explainer.expr.shap, []),
-            (people.select, [explainer.expr.predict()]),
             (wf.Explainer, [model_file]),
         ]:
             with pytest.raises(wf.WhyframeError, match="spawn"):
                 pool.apply_async(call, arguments).get(60)
+        with pytest.raises(pl.exceptions.ComputeError, match="spawn"):
+            pool.apply_async(explainer.shap(people.lazy()).collect).get(60)
 
 
 @can_fork

@@ -33,8 +33,10 @@ def reader(sample: pl.Series, known: Known, decimal_comma: bool) -> Reader:
     numbers = partial(_numbers, decimal_comma=decimal_comma)
     present = _plain(sample).drop_nulls()
     if known.labels:
-        codes = [str(code) for code in range(len(known.labels))]
-        if len(present) and present.is_in(codes).all() and not any(map(_digits, known.labels)):
+        # Whole numbers are codes, unless they could be labels.
+        codes = {str(code) for code in range(len(known.labels))}
+        found, spelled = set(present.unique()), set(map(_digits, known.labels))
+        if found and found <= codes - spelled and None in spelled:
             return numbers
         return _Labels(known.labels)
     if len(present) and present.is_in(list(_TRUTH)).all():

@@ -9,6 +9,7 @@ from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
+from functools import partial
 from threading import Event
 from typing import Any
 
@@ -82,7 +83,14 @@ def run_lazily(
     if counted is None and data.explain(optimized=False).startswith(("DF ", "Parquet ", "Ipc ")):
         counted = data
     source = _Source(subject, method, rows.with_row_index(_POSITION), id, keep, progress, counted)
-    return register_io_source(source, schema=source.no_lines().schema, explain_name="whyframe")
+    schema = partial(_planned, source.no_lines().schema)
+    return register_io_source(source, schema=schema, explain_name="whyframe")
+
+
+def _planned(schema: pl.Schema) -> pl.Schema:
+    """Polars asks for the schema as it plans a query: the last moment before it could hang."""
+    check_not_forked()
+    return schema
 
 
 class _CalledOff(BaseException):
@@ -104,7 +112,6 @@ class _Source:
         self, columns: list[str] | None, wanted: pl.Expr | None, limit: int | None, _: int | None
     ) -> Iterator[pl.DataFrame]:
         """Polars leaves the limit, then the filter, then the columns for its sources to apply."""
-        check_not_forked()
         source, empty = self, self.no_lines()
         if wanted is not None and limit is None and self._reads_only_keys(wanted, empty):
             source, wanted = self._filtered(wanted), None
