@@ -78,7 +78,8 @@ def shap(
 
     # Spark broadcasts a stage's function, so each executor fetches these bytes once.
     packed = import_extra("pyspark.cloudpickle", "spark").dumps((explainer, options))
-    return rows.mapInArrow(_OnPartition(packed), schema)
+    numbered = rows.toDF(*map(str, range(len(rows.columns))))  # mapInArrow does not quote names.
+    return numbered.mapInArrow(_OnPartition(packed, rows.columns), schema)
 
 
 def _quoted(name: str) -> str:
@@ -96,6 +97,7 @@ def _unpacked(packed: bytes) -> tuple[Explainer, dict[str, Any]]:
 @dataclass(frozen=True)
 class _OnPartition:
     packed: bytes
+    names: list[str]
 
     def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         # Spark runs a worker for each core, and gives a task's share of the cores here.
@@ -103,7 +105,7 @@ class _OnPartition:
         import polars as pl
 
         explainer, options = _unpacked(self.packed)
-        for table in _gathered(batches):
+        for table in _gathered(batch.rename_columns(self.names) for batch in batches):
             why = explainer.shap(pl.DataFrame(table).lazy(), **options)
             sources = {"row": options["id"]} | {name: name for name in options["keep"]}
             types = {name: table.schema.field(source).type for name, source in sources.items()}
