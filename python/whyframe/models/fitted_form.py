@@ -210,6 +210,9 @@ def distinct_values(column: pl.Series) -> tuple[pl.Series, NDArray[np.uint32]]:
     column = column.alias("")  # A Series' methods read a name such as "^a$" as a pattern.
     if column.is_empty():
         return column, np.empty(0, np.uint32)
+    if column.dtype == pl.String:  # Arrow hashes each string once, and Polars twice.
+        encoded = column.to_arrow().dictionary_encode(null_encoding="encode")
+        return pl.Series(encoded.dictionary), encoded.indices.to_numpy().view(np.uint32)
     distinct = column.unique(maintain_order=True)
     places = pl.Series(np.arange(len(distinct), dtype=np.uint32))
     return distinct, column.replace_strict(distinct, places, return_dtype=pl.UInt32).to_numpy()
