@@ -216,6 +216,22 @@ def test_names_are_only_names(names):
         np.testing.assert_allclose(fields.to_numpy(), expected, atol=1e-12)
 
 
+@SIZES
+def test_a_name_like_a_pattern_survives_nan_and_codes(rows):
+    names = ["a", "b", "^score$", "^city$"]
+    model = LGBMRegressor(n_estimators=3, verbose=-1).fit(CODES.to_numpy(), TARGET)
+    people = pl.DataFrame(CODES.head(rows).to_numpy(), schema=names)
+    why = wf.Explainer(model, features=names, categories={"^city$": CITY}).shap(people)
+    assert (
+        why.filter(feature="^city$").sort("row")["level"].to_list()
+        == PEOPLE["city"].head(rows).to_list()
+    )
+    assert (
+        why.filter(feature="^score$").sort("row")["value"].to_list()
+        == PEOPLE["score"].head(rows).to_list()
+    )
+
+
 def test_an_explainer_pickles_without_its_library():
     explainer = explain(MULTICLASS, PEOPLE.tail(20))
     pickled = pickle.dumps(explainer)

@@ -11,7 +11,7 @@ import polars as pl
 from whyframe import _native
 from whyframe.arrays import Floats, Integers
 from whyframe.frames.schema import LABEL
-from whyframe.models.coding import Numbers
+from whyframe.models.coding import Numbers, nameless
 from whyframe.subject import Players
 
 INDEX = np.uint32 if pl.get_index_type() == pl.UInt32 else np.uint64
@@ -33,7 +33,7 @@ def cell_text(column: pl.Series) -> pl.Series:
     """A column of any type as `level` spells it."""
     dtype = column.dtype
     if isinstance(dtype, pl.Duration):
-        return column.dt.to_string("polars")
+        return nameless(column).dt.to_string("polars")
     if dtype.is_nested() or isinstance(dtype, pl.Object | pl.Binary):
         texts = [None if cell is None else str(cell) for cell in column.to_list()]
         return pl.Series(column.name, texts, dtype=pl.String)
@@ -68,6 +68,7 @@ class Cells:
         no_levels = _NO_LEVEL.new_from_index(0, self.rows).rechunk()
 
         def values(column: pl.Series) -> pl.Series:
+            column = nameless(column)
             has_nan = column.dtype.is_float() and column.is_nan().any()
             return (column.fill_nan(None) if has_nan else column).cast(pl.Float64)
 

@@ -21,6 +21,11 @@ _TEXT = (pl.String, pl.Categorical, pl.Enum)
 _REFUSED = math.inf
 
 
+def nameless(column: pl.Series) -> pl.Series:
+    """Most Series methods look their column up by name, and take "^a$" for a pattern."""
+    return column.alias("")
+
+
 def is_text(column: pl.Series) -> bool:
     return isinstance(column.dtype, _TEXT)
 
@@ -39,7 +44,8 @@ def as_text(column: pl.Series) -> pl.Series:
     if is_text(column):
         return column
     if column.dtype.is_float():
-        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+        text = nameless(column).fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+        return text.alias(column.name)
     return column.cast(pl.String)
 
 
@@ -143,7 +149,8 @@ class Levels:
     def shown(self, column: pl.Series) -> pl.Series:
         text = as_text(column)
         if self._holds_codes(column):
-            return text.replace({str(code): label for code, label in enumerate(self._texts)})
+            labels = {str(code): label for code, label in enumerate(self._texts)}
+            return nameless(text).replace(labels).alias(column.name)
         return text
 
 
