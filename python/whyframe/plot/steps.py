@@ -9,9 +9,6 @@ from whyframe.plot.labels import amounts, quantity, term_label
 from whyframe.views.lines import Why, read
 from whyframe.views.story import walk
 
-#: Standard errors to each side, for a 95% interval.
-_REACH = 1.96
-
 
 def waterfall(why: Why, row: object, *, top: int | None = 10) -> Figure:
     """Draw the steps from the base to one row's prediction. See `whyframe.waterfall`.
@@ -38,7 +35,7 @@ def draw_waterfall(view: pl.DataFrame) -> Figure:
 def draw_steps(steps: pl.DataFrame, *, base: float, prediction: float, title: str) -> Figure:
     """One panel of `steps`, in order: `label`, `contribution`, `std_error`, `start` and `end`."""
     *_, base_text, prediction_text = amounts([*steps["contribution"], base, prediction])
-    margin = _REACH * pl.col("std_error")
+    margin = style.WHISKER * pl.col("std_error")
     steps = steps.select(
         "label",
         "contribution",

@@ -31,6 +31,9 @@ HEAT = ("#f2f6fb", "#9cc2e3", "#2a72b5", "#12305c")
 #: The shape of a missing value.
 CROSS = "M-1,-1L1,1M-1,1L1,-1"
 
+#: Standard errors to each side, for a 95% interval.
+WHISKER = 1.96
+
 WIDTH = 480
 HEIGHT = 300
 #: The height of one bar with its gap.
