@@ -141,7 +141,8 @@ def test_hybrid_rows_keep_every_type_null_and_level():
         return sum(same(own, table[own.name][:1]) for own in frame)
 
     explainer = wf.Explainer(model, table[1:])
-    for why in (explainer.shap(table[:1], budget=200), explainer.break_down(table[:1])):
+    for method in (explainer.shap, explainer.break_down, explainer.neighbourhood_shap):
+        why = method(table[:1])
         np.testing.assert_allclose(why["contribution"], 1.0)
     for column in pl.concat(seen):
         own = table[column.name]
@@ -165,11 +166,11 @@ def test_hybrid_rows_keep_every_type_null_and_level():
 def test_the_datas_types_may_differ_from_the_backgrounds(own, other, dtype):
     seen = []
     explainer = wf.Explainer(
-        lambda frame: seen.append(frame) or frame["k"], pl.DataFrame({"x": other, "k": 0})
+        lambda frame: seen.append(frame) or frame["k"], pl.DataFrame({"^x$": other, "k": 0})
     )
-    explainer.shap(pl.DataFrame({"x": own, "k": 1}))
-    assert seen[-1]["x"].dtype == dtype
-    assert seen[-1].sort("k")["x"].to_list() == [*own.cast(dtype), *other.cast(dtype)]
+    explainer.shap(pl.DataFrame({"^x$": own, "k": 1}))
+    assert seen[-1].dtypes[0] == dtype
+    assert set(seen[-1].rows()) == {(own.cast(dtype)[0], 0), (other.cast(dtype)[0], 1)}
 
 
 def test_model_calls_are_large_but_bounded():

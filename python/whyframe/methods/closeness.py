@@ -50,7 +50,7 @@ def _numbers(columns: Sequence[pl.Series]) -> Floats:
     numbers = np.full((len(columns), len(columns[0])), np.nan)
     for line, column in zip(numbers, columns, strict=True):
         if column.dtype.is_numeric() or column.dtype.is_temporal():
-            column = column.to_physical() if column.dtype.is_temporal() else column
+            column = column.alias("").to_physical() if column.dtype.is_temporal() else column
             line[:] = column.cast(pl.Float64).to_numpy()
     return np.where(np.isfinite(numbers), numbers, np.nan)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from whyframe.arrays import Floats
+from whyframe.arrays import Floats, Integers
 from whyframe.errors import WhyframeError
 from whyframe.frames.cells import take
 from whyframe.models.black_box.scores import read_scores
@@ -79,10 +79,11 @@ def cast_like(column: pl.Series, dtype: pl.DataType) -> pl.Series:
     if column.dtype == dtype or dtype == pl.Null:
         return column
     if column.null_count() == len(column):
-        return pl.Series(column.name, dtype=dtype).extend_constant(None, len(column))
+        return pl.Series(dtype=dtype).clear(len(column)).alias(column.name)
     if is_text(column) and is_text(pl.Series(dtype=dtype)):
-        cast = column.cast(pl.String).cast(dtype, strict=False)
-        return cast if cast.null_count() == column.null_count() else column.cast(pl.String)
+        text = column.alias("").cast(pl.String)  # Polars may read a name as a pattern.
+        cast = text.cast(dtype, strict=False)
+        return (cast if cast.null_count() == text.null_count() else text).alias(column.name)
     return column
 
 
@@ -91,14 +92,18 @@ def trial_rows(background: pl.DataFrame) -> pl.DataFrame:
     if background.is_empty():
         raise WhyframeError("The background has no rows. Give at least one reference row.")
     chosen = np.linspace(0, background.height - 1, min(background.height, _TRIAL_ROWS))
-    return pl.DataFrame([take(column, chosen.astype(int)) for column in background])
+    return _rows_at(background, chosen.astype(int))
+
+
+def _rows_at(frame: pl.DataFrame, positions: Integers) -> pl.DataFrame:
+    return pl.DataFrame([take(column, positions) for column in frame])
 
 
 def try_out(scorer: Scorer, rows: pl.DataFrame) -> tuple[Floats, tuple[str, ...] | None]:
     """`read_scores` of some rows, refusing a model whose score is not a function of the row."""
     scores, names = read_scores(scorer(rows.clone()), rows)
     if rows.height >= 4:
-        fewer = rows.reverse().head(rows.height // 2)
+        fewer = _rows_at(rows, np.arange(rows.height)[::-1][: rows.height // 2])
         again, _ = read_scores(scorer(fewer.clone()), fewer)
         # Wide enough for half precision, whose rounding varies with the batch.
         slack = 0.01 * np.ptp(scores, axis=1) + 0.002 * np.abs(scores).max(axis=1)
