@@ -24,7 +24,18 @@ def own(model: Any, rows: pd.DataFrame) -> np.ndarray:
         from xgboost import DMatrix
 
         return model.get_booster().predict(DMatrix(rows), pred_contribs=True)[:, :-1]
+    if hasattr(model, "get_cat_feature_indices"):
+        from catboost import Pool
+
+        pool = Pool(rows, cat_features=model.get_cat_feature_indices(), thread_count=1)
+        return model.get_feature_importance(pool, type="ShapValues", thread_count=1)[:, :-1]
     return model.predict(rows, pred_contrib=True)[:, :-1]
+
+
+def own_pairs(model: Any, rows: pd.DataFrame) -> np.ndarray:
+    from xgboost import DMatrix
+
+    return model.get_booster().predict(DMatrix(rows), pred_interactions=True)
 
 
 def shap(model: Any, rows: pd.DataFrame, background: pd.DataFrame | None = None) -> np.ndarray:
