@@ -13,23 +13,28 @@ from benches.data import public
 from examples.flights import FEATURES, TARGET, load_flights
 
 
-def explain(kind: type, data: pl.DataFrame, target: pl.Series) -> wf.Explainer:
+def fit(kind: type, data: pl.DataFrame, target: pl.Series) -> object:
     table = data.with_columns(pl.col(pl.String).cast(pl.Categorical)).to_pandas()
-    return wf.Explainer(kind(n_jobs=1, verbose=-1).fit(table, target.to_numpy()))
+    return kind(n_jobs=1, verbose=-1).fit(table, target.to_numpy())
 
 
 def main() -> None:
     adult = public("adult")
     people = adult.drop("income", "split", "fnlwgt", "education")
-    explainer = explain(LGBMClassifier, people, adult["income"])
+    model = fit(LGBMClassifier, people, adult["income"])
+    explainer = wf.Explainer(model)
     why = explainer.shap(people, keep="sex")
 
+    against_people = wf.Explainer(model, people, scale="response")
+    shuffled = explainer.permutation_importance(people, adult["income"], repeats=5)
+    profile = against_people.partial_dependence(people, ["age", "hours_per_week"], by="sex")
+
     flights = load_flights()
-    delays = explain(LGBMRegressor, flights[FEATURES], flights[TARGET])
+    delays = wf.Explainer(fit(LGBMRegressor, flights[FEATURES], flights[TARGET]))
     late = delays.shap(flights, keep="carrier").with_columns(output=pl.lit("minutes late"))
 
     birds = pl.from_pandas(load_penguins()).drop("year")
-    species = explain(LGBMClassifier, birds.drop("species"), birds["species"]).shap(birds)
+    species = wf.Explainer(fit(LGBMClassifier, birds.drop("species"), birds["species"])).shap(birds)
 
     charts = {
         "beeswarm": wf.plot.beeswarm(why, top=9),
@@ -44,6 +49,10 @@ def main() -> None:
         "force": wf.plot.force(why, 27, top=8),
         "compare": wf.plot.compare(why, [27, 11], top=6),
         "interactions": wf.plot.interactions(explainer.interactions(people), top=9),
+        "break-down": wf.plot.break_down(explainer.break_down(people[27], orders=25), top=8),
+        "lime": wf.plot.lime(against_people.lime(people[27], n_features=6)),
+        "permutation-importance": wf.plot.permutation_importance(shuffled),
+        "partial-dependence": wf.plot.partial_dependence(profile),
     }
     for name, chart in charts.items():
         drawn = io.BytesIO()
