@@ -70,6 +70,7 @@ def case(objective, target, unit, since=(0, 0), **params):
     return pytest.param({"objective": objective, **params}, target, unit, marks=skip, id=objective)
 
 
+QUANTILES = "prediction" if VERSION < (3, 4) else "score"
 VECTORS = {"multi_strategy": "multi_output_tree"}
 
 
@@ -85,7 +86,7 @@ VECTORS = {"multi_strategy": "multi_output_tree"}
         case("reg:pseudohubererror", TARGET, "prediction"),
         case("reg:absoluteerror", TARGET, "prediction"),
         case("reg:quantileerror", TARGET, "prediction", quantile_alpha=0.3),
-        case("reg:quantileerror", TARGET, "prediction", quantile_alpha=[0.1, 0.45, 0.5, 0.9]),
+        case("reg:quantileerror", TARGET, QUANTILES, quantile_alpha=[0.1, 0.45, 0.5, 0.9]),
         case("reg:expectileerror", TARGET, "prediction", (3, 4), expectile_alpha=0.8),
         case("reg:expectileerror", TARGET, "score", (3, 4), expectile_alpha=[0.1, 0.5, 0.9]),
         case(
@@ -213,7 +214,7 @@ def test_stored_labels(labels, tmp_path):
 @pytest.mark.parametrize("labels", [["東京", "大阪", "京都", "札幌"], ["éa", "b", "c"]])
 def test_labels_that_old_versions_cut_are_right_or_asked_for(labels):
     model, frame, expected = fit_on_labels(labels)
-    if VERSION < (3, 3):
+    if VERSION < (3, 4):
         with pytest.raises(wf.WhyframeError, match="categories="):
             wf.Explainer(model).shap(frame)
     else:

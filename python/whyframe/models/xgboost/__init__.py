@@ -53,7 +53,7 @@ def read(source: Any, hints: Hints) -> Model:
     except xgboost.core.XGBoostError as error:
         raise boosters.not_fitted(source) from error
     if _is_linear(document):
-        link = objectives.link_of(document["learner"]["objective"]["name"], width=1)
+        link = objectives.link_of(document["learner"]["objective"]["name"], 1, document["version"])
         return black_box.read(source, hints, _LINEAR, link=link)
     model, rounds = _model(document, estimator, hints)
     if rounds:  # To XGBoost, no rounds means all of them.
@@ -111,12 +111,8 @@ def _model(document: Document, estimator: _Estimator | None, hints: Hints) -> tu
             "or fit the model with a newer version."
         )
     trees = layout.trees()
-    outputs = {
-        tree.output + at for tree in trees for at in range(tree.value.size // len(tree.left))
-    }
-    require(not trees or len(outputs) == width, "an output has no trees")
 
-    link, missing = objectives.link_of(objective, width), _missing(estimator)
+    link, missing = objectives.link_of(objective, width, document["version"]), _missing(estimator)
     classifier = objective.startswith(objectives.CLASSIFYING)
     if estimator is not None:
         classifier = estimator.classifier
@@ -135,7 +131,7 @@ def _model(document: Document, estimator: _Estimator | None, hints: Hints) -> tu
         trees=trees,
         inputs=[Input(column, single=True, missing=span) for column in range(count)],
         intercept=objectives.intercept_of(settings["base_score"], link, width).tolist(),
-        encoder=encoder_of(document, layout.model, trees, count, hints),
+        encoder=encoder_of(document, layout, count, hints),
     )
     return model, layout.rounds
 

@@ -13,13 +13,13 @@ from whyframe.models import boosters
 from whyframe.models.boosters import Labels, require
 from whyframe.models.coding import Codes, Coding, Levels, Numbers, as_text, is_text, label_text
 from whyframe.models.model import Hints
-from whyframe.models.trees import ColumnEncoder, Tree
-from whyframe.models.xgboost.layout import Document
+from whyframe.models.trees import ColumnEncoder
+from whyframe.models.xgboost.layout import Document, Layout
 
 #: The width in bits of each unsigned type of label. They may be stored as signed numbers.
 _UNSIGNED = {10: 8, 12: 16, 14: 32, 16: 64}
 #: From this version on, offsets into labels always count bytes.
-_COUNTS_BYTES = [3, 3]
+_COUNTS_BYTES = [3, 4]
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Encoder(ColumnEncoder):
 
 @dataclass(frozen=True)
 class CutLabels(Codes):
-    """Labels beyond ASCII, as versions 3.1 and 3.2 store them.
+    """Labels beyond ASCII, as versions 3.1 to 3.3 store them.
 
     Fitted from pandas, these versions count characters where they should count bytes, which
     shifts the labels and cuts off the last bytes. The model does not say what it was fitted from,
@@ -63,7 +63,7 @@ class CutLabels(Codes):
             if len(codes) != 1 or labels[codes[0]] is not None:
                 raise WhyframeError(
                     f"Column {column.name!r} has the level {label!r}, which the model never saw or "
-                    "did not store whole: XGBoost before 3.3 cuts labels that are not ASCII. Give "
+                    "did not store whole: XGBoost before 3.4 cuts labels that are not ASCII. Give "
                     f"them all, with categories={{{column.name!r}: [labels in code order]}}."
                 )
             labels[codes[0]] = label
@@ -81,9 +81,9 @@ class CutLabels(Codes):
             and (start < len(text) or not label)
             and label.startswith(text[start:end])
         }
-        return sorted(by_characters | by_bytes if self._decodes() else by_characters)
+        return sorted(by_characters | by_bytes if self.decodes() else by_characters)
 
-    def _decodes(self) -> bool:
+    def decodes(self) -> bool:
         pieces = (self.content[start:end] for start, end in pairwise(self.offsets))
         return all(piece.decode(errors="ignore").encode() == piece for piece in pieces)
 
@@ -95,21 +95,14 @@ class CutLabels(Codes):
         return sizes in lengths and "".join(texts).encode().startswith(self.content)
 
 
-def encoder_of(
-    document: Document, model: Document, trees: Sequence[Tree], count: int, hints: Hints
-) -> Encoder:
+def encoder_of(document: Document, layout: Layout, count: int, hints: Hints) -> Encoder:
     learner = document["learner"]
     names = hints.features or learner.get("feature_names")
     given = boosters.given_labels(hints, names)
     types = learner.get("feature_types") or ["q"] * count
-    stored = model.get("cats", {}).get("enc") or [{"values": []}] * count
+    stored = layout.model.get("cats", {}).get("enc") or [{"values": []}] * count
     require(len(types) == len(stored) == count, "features are missing")
-    highest: dict[int, int] = {}
-    for tree in trees:
-        for node, codes in tree.sets.items():
-            if codes:
-                feature = int(tree.input[node])
-                highest[feature] = max(highest.get(feature, 0), *codes)
+    highest = layout.highest_codes()
 
     codings: list[Coding] = []
     for at, entry in enumerate(stored):
@@ -123,7 +116,7 @@ def encoder_of(
             codings.append(boosters.recorded_levels(labels, unseen=None))
         else:
             codings.append(Codes() if types[at] == "c" or at in highest else Numbers())
-    return Encoder(codings, [at for at in highest if at < count])
+    return Encoder(codings, [at for at in highest if 0 <= at < count])
 
 
 def _given_levels(name: str, given: Labels, stored: Labels | CutLabels, highest: int) -> Levels:
@@ -141,12 +134,15 @@ def _given_levels(name: str, given: Labels, stored: Labels | CutLabels, highest:
 
 
 def _stored_labels(entry: Any, version: list[int]) -> Labels | CutLabels:
-    values = np.asarray(entry["values"], np.int64)
+    values = np.asarray(entry["utf8_bytes" if "utf8_bytes" in entry else "values"], np.int64)
     if "offsets" not in entry:
         bits = _UNSIGNED.get(entry.get("type"))
         return tuple(value % 2**bits if bits else value for value in values.tolist())
     content, offsets = values.astype(np.uint8).tobytes(), np.asarray(entry["offsets"]).tolist()
     require(offsets == sorted(offsets) and (offsets or [0])[-1] == len(content), "labels are cut")
-    if version < _COUNTS_BYTES and not content.isascii():
-        return CutLabels(content, offsets)
+    if not content.isascii():
+        cut = CutLabels(content, offsets)
+        # A newer version that loads and saves such a model keeps the damage.
+        if version < _COUNTS_BYTES or not cut.decodes():
+            return cut
     return tuple(content[start:end].decode() for start, end in pairwise(offsets))

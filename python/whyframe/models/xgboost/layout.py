@@ -8,10 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whyframe.arrays import Floats, Integers
+from whyframe.errors import WhyframeError, listing
 from whyframe.models.boosters import check_connected, require
 from whyframe.models.trees import Tree
 
 Document = Mapping[str, Any]
+_KNOWN_PARTS = {"name", "gbtree", "model", "weight_drop", "gbtree_model_param", "cats"}
+_KNOWN_PARTS |= {"trees", "tree_info", "iteration_indptr"}
 #: The feature of a node that pruning removed.
 _DELETED = 2**31 - 1
 #: Single precision holds no larger code exactly, so XGBoost has none.
@@ -22,10 +25,15 @@ class Layout:
     """The rounds that take part in a prediction: all of them, unless `rounds` says otherwise."""
 
     def __init__(self, booster: Document, width: int, rounds: int | None) -> None:
-        # Before version 3.4, DART wraps a plain booster and keeps its weights outside.
+        # DART wraps a plain booster up to version 3.2, and keeps its weights outside up to 3.3.
         self.model = model = booster.get("gbtree", booster)["model"]
         trees, settings = model["trees"], model["gbtree_model_param"]
-        holder = booster if booster["name"] == "dart" else model
+        if unknown := sorted({*booster, *model} - _KNOWN_PARTS):
+            raise WhyframeError(
+                f"The model has {listing(unknown, 3)}, which whyframe cannot read: it is damaged, "
+                "or from a newer XGBoost. Explain it as a function of a frame, with a background."
+            )
+        holder = booster if booster["name"] == "dart" or "weight_drop" in booster else model
         is_dart = holder is booster or "weight_drop" in holder
         weights = _singles(holder["weight_drop"]) if is_dart else np.ones(len(trees))
         counts = {len(trees), len(weights), len(model["tree_info"]), int(settings["num_trees"])}
@@ -54,25 +62,22 @@ class Layout:
             arrays = [tree[key] for tree in self._trees]
             require(list(map(len, arrays)) == sizes, "a tree has too few or too many numbers")
             with np.errstate(over="ignore", invalid="ignore"):
-                return np.concatenate(arrays, dtype=dtype, casting="unsafe")
+                return _joined(arrays).astype(dtype)
 
         left, right = nodes("left_children", np.int64), nodes("right_children", np.int64)
         features, default_left = nodes("split_indices", np.int64), nodes("default_left", bool)
         conditions = _singles(nodes("split_conditions", np.float32))
-        covers = _singles(nodes("sum_hessian", np.float32)) if self.has_covers else None
+        covers = (
+            _singles(nodes("sum_hessian", np.float32)) if self.has_covers else np.ones(len(left))
+        )
         bounds = np.cumsum([0, *sizes])
         check_connected(left, right, bounds, features != _DELETED)
         # Listed categories go right in XGBoost, and left here.
         listed = (left >= 0) & nodes("split_type", bool)
+        first, second = np.where(listed, right, left), np.where(listed, left, right)
+        missing_left = default_left ^ listed
         with np.errstate(invalid="ignore"):
-            arrays = {
-                "left": np.where(listed, right, left),
-                "right": np.where(listed, left, right),
-                "input": features,
-                "threshold": np.nextafter(conditions, -np.inf),
-                "missing_left": default_left ^ listed,
-                "cover": np.ones(len(left)) if covers is None else covers,
-            }
+            thresholds = np.nextafter(conditions, -np.inf)
             values = conditions * np.repeat(self._weights, sizes)
         # Nothing is below minus infinity, which no "at most" can say, but an empty set can.
         never = (left >= 0) & ~listed & (conditions == -np.inf)
@@ -86,13 +91,36 @@ class Layout:
                 value = self._vectors(tree, left[own], right[own]) * self._weights[at]
             trees.append(
                 Tree(
-                    **{name: array[own] for name, array in arrays.items()},
+                    left=first[own],
+                    right=second[own],
+                    input=features[own],
+                    threshold=thresholds[own],
+                    missing_left=missing_left[own],
+                    cover=covers[own],
                     value=value,
                     output=range(self._width).index(self.model["tree_info"][at]),
                     sets=_sets(tree, listed[own], never[own]) if special[at] else None,
                 )
             )
+        has_vectors = trees[0].value.size > sizes[0]
+        every = has_vectors or len({tree.output for tree in trees}) == self._width
+        require(every, "an output has no trees")
         return trees
+
+    def highest_codes(self) -> dict[int, int]:
+        """For each feature that has a categorical split, the highest code that one lists."""
+        trees = [tree for tree in self._trees if len(tree.get("categories", ()))]
+        if not trees:
+            return {}
+        codes = np.concatenate([tree["categories"] for tree in trees], dtype=np.int64)
+        require(codes.min() >= 0 and codes.max() < _MOST_CODES, "a code is wrong")
+        sizes = np.concatenate([tree["categories_sizes"] for tree in trees], dtype=np.int64)
+        require(sizes.min() >= 0 and sum(sizes.tolist()) == len(codes), "a set is cut")
+        features = [np.take(tree["split_indices"], tree["categories_nodes"]) for tree in trees]
+        owners = np.concatenate(features)[sizes > 0].tolist()
+        tops = np.maximum.reduceat(codes, (sizes.cumsum() - sizes)[sizes > 0])
+        # Of a feature's entries, the last and so highest stays.
+        return {owners[at]: int(tops[at]) for at in tops.argsort().tolist()}
 
     def _vectors(self, tree: Document, left: Integers, right: Integers) -> Floats:
         if "leaf_weights" not in tree:
@@ -101,6 +129,14 @@ class Layout:
         require(sorted(right[left < 0].tolist()) == list(range(len(leaves))), "a leaf is missing")
         vectors: Floats = leaves[np.where(left < 0, right, 0)]
         return vectors
+
+
+def _joined(arrays: Sequence[Any]) -> NDArray[Any]:
+    """Joining the bytes of big-endian arrays is much quicker than converting each."""
+    dtypes = {getattr(array, "dtype", None) for array in arrays}
+    if len(dtypes) == 1 and (dtype := dtypes.pop()) is not None:
+        return np.frombuffer(b"".join(arrays), dtype)
+    return np.concatenate(arrays)
 
 
 def _singles(numbers: Any) -> Floats:
@@ -116,10 +152,8 @@ def _sets(
         np.asarray(tree[f"categories{suffix}"], np.int64).tolist()
         for suffix in ("", "_nodes", "_segments", "_sizes")
     )
-    require(min(codes, default=0) >= 0 and max(codes, default=0) < _MOST_CODES, "a code is wrong")
     ends = [*starts[1:], len(codes)] if nodes else []
     sets = {node: codes[start:end] for node, start, end in zip(nodes, starts, ends, strict=True)}
     require(list(map(len, sets.values())) == sizes, "a set is cut")
-    return {node: sets[node] for node in listed.nonzero()[0].tolist()} | {
-        node: [] for node in never.nonzero()[0].tolist()
-    }
+    kept = {node: sets[node] for node in listed.nonzero()[0].tolist()}
+    return kept | {node: [] for node in never.nonzero()[0].tolist()}

@@ -10,6 +10,8 @@ from whyframe.models.links import Link
 CLASSIFYING = ("binary:", "multi:")
 #: XGBoost's margin of safety round 0 and 1.
 _EPSILON = np.float32(1e-6)
+#: From this version on, a row's quantiles are put in order, so that they never cross.
+_SORTS_QUANTILES = [3, 4]
 _REGRESSIONS = ["linear", "squarederror", "squaredlogerror", "pseudohubererror"]
 _REGRESSIONS += ["absoluteerror", "quantileerror", "expectileerror"]
 _LINKS = {
@@ -24,7 +26,7 @@ _LINKS = {
 }
 
 
-def link_of(objective: str, width: int) -> Link:
+def link_of(objective: str, width: int, version: list[int]) -> Link:
     if objective not in _LINKS:
         raise WhyframeError(
             f"The XGBoost objective {objective[:80]!r} is unknown to whyframe. If the model is "
@@ -32,6 +34,8 @@ def link_of(objective: str, width: int) -> Link:
         )
     if objective == "reg:expectileerror" and width > 1:
         return Link("rising", "score", "prediction")
+    if objective == "reg:quantileerror" and width > 1 and version >= _SORTS_QUANTILES:
+        return Link("sorted", "score", "prediction")
     return _LINKS[objective]
 
 
