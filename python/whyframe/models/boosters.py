@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from whyframe.arrays import Floats, Integers
 from whyframe.errors import WhyframeError, listing
-from whyframe.models import links
+from whyframe.models import black_box, links
 from whyframe.models.coding import Levels, label_text
 from whyframe.models.links import Link
-from whyframe.models.model import Hints
+from whyframe.models.model import Hints, Model
 
 Labels = tuple[Any, ...]
 Flags = NDArray[np.bool_]
@@ -36,6 +36,11 @@ def not_a_model(source: object, library: str) -> WhyframeError:
 
 def not_fitted(source: object) -> WhyframeError:
     return WhyframeError(f"This {type(source).__name__} is not fitted. Fit it first.")
+
+
+def as_black_box(source: object, hints: Hints, reason: str) -> Model:
+    """A model that is no sum of constant leaves can still be explained through its predictions."""
+    return black_box.read(source, hints, reason)
 
 
 def overrides(source: object, library: str) -> dict[str, Callable[..., Any]]:
