@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+
 import whyframe as wf
 from datasets import customers
 

@@ -2,19 +2,20 @@
 
 import json
 
+import catboost
 import numpy as np
-import oracles
 import polars as pl
 import pytest
-import whyframe as wf
-from datasets import CITIES, customers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from whyframe import _native
 
+import oracles
+import whyframe as wf
+from datasets import CITIES, customers
 from examples.flights import TARGET as DELAY
 from examples.flights import load_flights
+from whyframe import _native
 
 
 def shoppers(rows, seed):
@@ -187,3 +188,26 @@ def test_levels_that_catboost_refuses(library, value, message):
     explainer = wf.Explainer(library.fit(FRAME, TARGET, iterations=20))
     with pytest.raises(wf.WhyframeError, match=f"'city'.*{message}"):
         explainer.shap(FRAME.with_columns(city=pl.lit(value)))
+
+
+@pytest.mark.parametrize(
+    ("fitted", "kind"),
+    [("Counter", "FeatureFreq"), ("BinarizedTargetMeanValue", "FloatTargetMeanValue")],
+)
+def test_kinds_that_only_a_gpu_fits(library, saved, fitted, kind):
+    model = library.fit(FRAME, TARGET, pool=LEVELS, simple_ctr=fitted, combinations_ctr=fitted)
+    path = saved(model, "json")
+    path.write_text(path.read_text().replace(fitted, kind))
+    renamed = catboost.CatBoost().load_model(str(path), format="json")
+    assert kind in saved(renamed, "json").read_text()
+    for source in (renamed, path):
+        assert_as_native(library, renamed, NEW, source)
+
+
+def test_a_name_that_looks_like_a_pattern(library):
+    model = library.fit(FRAME, TARGET, pool=LEVELS)
+    expected = library.raw(model, FRAME)
+    model.set_feature_names([f"^{name}$" for name in FRAME.columns])
+    rows = FRAME.rename(lambda name: f"^{name}$")
+    assert_allclose(wf.Explainer(model).predict(rows), expected)
+    oracles.assert_sums(wf.Explainer(model).shap(rows))

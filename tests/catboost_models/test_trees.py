@@ -7,14 +7,15 @@ import sys
 
 import catboost
 import numpy as np
-import oracles
 import polars as pl
 import pytest
-import whyframe as wf
-from datasets import customers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+
+import oracles
+import whyframe as wf
+from datasets import customers
 
 FRAME, TARGET = customers(300)
 NUMERIC = FRAME.drop("city")
@@ -298,3 +299,16 @@ def test_a_model_without_counts_needs_a_background(library, saved):
         wf.Explainer(path)
     found = wf.Explainer(path, NUMERIC).shap(NUMERIC.head(3))
     assert_allclose(found["contribution"], expected["contribution"], atol=1e-12)
+
+
+def test_a_subclass_must_predict_what_its_trees_do(library):
+    class Scaled(catboost.CatBoostRegressor):
+        def predict(self, data):
+            return self.factor * super().predict(data)
+
+    model = library.fit(FRAME, TARGET)
+    expected, model.__class__, model.factor = library.raw(model, FRAME), Scaled, 1
+    assert_allclose(wf.Explainer(model).predict(FRAME), expected)
+    model.factor = 2
+    with pytest.raises(wf.WhyframeError, match="its own predict"):
+        wf.Explainer(model).predict(FRAME)

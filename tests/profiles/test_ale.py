@@ -5,9 +5,10 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 import pytest
-import whyframe as wf
 from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
+
+import whyframe as wf
 from profiles.fitted import FRAME, NAMES, fitted
 
 
@@ -86,6 +87,7 @@ def test_one_value_has_no_effect():
     ("features", "bins", "message"),
     [
         ("agee", 5, "not a feature"),
+        (3, 5, "not a feature"),
         ("age", 0, "1 or more"),
         ([], 5, "empty"),
         ("score", 5, "no values"),

@@ -1,6 +1,6 @@
 """Accumulated local effects (Apley and Zhu, 2020)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -31,7 +31,8 @@ def ale(
 ) -> pl.DataFrame:
     check_count("bins", bins)
     rows, cohorts = read_cohorts(subject, data, by, "effect")
-    named = [Axis.named(subject, rows, name) for name in as_names(features)]
+    names = as_names(features) if isinstance(features, Iterable) else [features]
+    named = [Axis.named(subject, rows, name) for name in names]
     axes = list({axis.position: axis for axis in named}.values())
     if not axes:
         raise WhyframeError("features= is empty. Give a name, or a list of names.")

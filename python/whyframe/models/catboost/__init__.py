@@ -8,7 +8,8 @@ import polars as pl
 
 from whyframe.arrays import Floats
 from whyframe.errors import WhyframeError, listing
-from whyframe.models.boosters import as_black_box, not_fitted
+from whyframe.models import black_box
+from whyframe.models.boosters import check_overrides, not_fitted
 from whyframe.models.catboost import cbm, exported
 from whyframe.models.catboost.assembly import Layout, assemble
 from whyframe.models.catboost.encoding import Hashes, StatisticsEncoder
@@ -32,9 +33,9 @@ def read(source: Any, hints: Hints) -> Model:
     except TextFeatures as found:
         if hints.background is None:
             raise _refusal(found, "pass a background") from None
-        return as_black_box(source, hints, _reason(found))
+        return black_box.read(source, hints, reason=_reason(found))
     if isinstance(model.encoder, StatisticsEncoder):
-        model.reference = Reference(_OwnPrediction(content, layout, model.encoder))
+        model.reference = Reference(_OwnPrediction(source, content, layout, model.encoder))
     return model
 
 
@@ -67,6 +68,7 @@ def _refusal(found: TextFeatures, remedy: str) -> WhyframeError:
 class _OwnPrediction:
     """From the model as it was when read, since the user's object may be fitted again."""
 
+    source: object
     content: bytes
     layout: Layout
     encoder: StatisticsEncoder
@@ -85,6 +87,7 @@ class _OwnPrediction:
                 table[:, position] = columns[column].cast(pl.Float64).to_numpy()
         model = catboost.CatBoost().load_model(blob=self.content)
         pool = catboost.Pool(table, cat_features=categorical, thread_count=1)
+        check_overrides(self.source, "catboost", lambda: pool)
         scores: Floats = model.predict(pool, prediction_type="RawFormulaVal", thread_count=1)
         if scores.ndim == 2 and scores.shape[1] > len(saved.bias):
             # CatBoost pads the outputs with the classes that were declared but never seen.

@@ -140,9 +140,7 @@ def _histogram(along: Along, data: pl.Series) -> alt.Chart:
         bars = texts.filter(texts.is_in(along.points)).value_counts(name="rows").sort("x")
     height = (_HISTOGRAM * pl.col("rows") / pl.col("rows").max()).clip(1)
     bars = bars.filter(pl.col("rows") > 0).with_columns(top=_HEIGHT - height)
-    marks = alt.Chart(bars).mark_rect(
-        color=style.GREY, opacity=0.6, x2Offset=-1
-    )
+    marks = alt.Chart(bars).mark_rect(color=style.GREY, opacity=0.6, x2Offset=-1)
     chart: alt.Chart = marks.encode(
         x=along.channel(alt.X, "x"),
         y=alt.Y("top:Q", scale=None),
