@@ -1,9 +1,9 @@
 """The whole call, reading included, beside CatBoost's own ShapValues."""
 
 import numpy as np
-import whyframe as wf
 from catboost import CatBoostRegressor, Pool
 
+import whyframe as wf
 from benches.data import flights
 from benches.harness import compare, measure, table
 

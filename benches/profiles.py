@@ -3,7 +3,6 @@
 from typing import Any
 
 import polars as pl
-import whyframe as wf
 from lightgbm import LGBMClassifier
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.inspection import partial_dependence, permutation_importance
@@ -12,6 +11,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
+import whyframe as wf
 from benches.data import public
 from benches.harness import compare, measure, table
 

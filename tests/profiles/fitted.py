@@ -5,7 +5,6 @@ from functools import cache
 import numpy as np
 import polars as pl
 from catboost import CatBoostRegressor
-from datasets import customers
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
@@ -13,6 +12,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
+
+from datasets import customers
 
 FRAME, TARGET = customers(300)
 PAID = np.where(TARGET > 0, "yes", "no")

@@ -3,18 +3,19 @@
 from datetime import date
 
 import numpy as np
-import oracles
 import polars as pl
 import pytest
-import whyframe as wf
-from datasets import CITIES
 from hypothesis import given
 from hypothesis import strategies as st
 from lightgbm import LGBMRegressor
 from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
-from profiles.fitted import FRAME, NAMES, SMALL, TABLE, TARGET, fitted
 from sklearn.inspection import partial_dependence
+
+import oracles
+import whyframe as wf
+from datasets import CITIES
+from profiles.fitted import FRAME, NAMES, SMALL, TABLE, TARGET, fitted
 from whyframe.methods.profiles import changes, dependence
 
 COLUMNS = ["output", "feature", "value", "level", "scale", "prediction"]

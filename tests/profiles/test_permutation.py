@@ -4,14 +4,15 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-import whyframe as wf
 from lightgbm import LGBMClassifier
 from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
-from profiles.fitted import FRAME, NAMES, PAID, TABLE, TARGET, fitted, prepared
 from sklearn import metrics
 from sklearn.inspection import permutation_importance
 from sklearn.svm import LinearSVC
+
+import whyframe as wf
+from profiles.fitted import FRAME, NAMES, PAID, TABLE, TARGET, fitted, prepared
 
 
 def explainer(name, **options):
