@@ -4,7 +4,7 @@ from typing import Any
 
 from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 
-from whyframe.models import boosters, library_of, read_model
+from whyframe.models import black_box, library_of, read_model
 from whyframe.models.model import Hints, Model
 from whyframe.models.sklearn import ensembles, pipeline, targets
 from whyframe.models.sklearn.columns import accept_labels
@@ -21,7 +21,7 @@ def read(source: Any, hints: Hints) -> Model:
     try:
         model = _read_trees(source)
     except Unreadable as reason:
-        return boosters.as_black_box(source, hints, str(reason))
+        return black_box.read(source, hints, str(reason))
     accept_labels(model, hints)
     return model
 
