@@ -6,8 +6,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
-import whyframe as wf
 
+import whyframe as wf
 from benches.data import flights, flights_lightgbm
 from benches.harness import compare, duration, measure, row, table
 

@@ -7,6 +7,7 @@ import shutil
 import numpy as np
 import polars as pl
 import pytest
+
 import whyframe as wf
 from views.made import AWKWARD, awkward, crowd, long, pairs, people
 

@@ -2,6 +2,7 @@
 
 import io
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 from lightgbm import LGBMClassifier, LGBMRegressor
@@ -16,6 +17,14 @@ from examples.flights import FEATURES, TARGET, load_flights
 def fit(kind: type, data: pl.DataFrame, target: pl.Series) -> object:
     table = data.with_columns(pl.col(pl.String).cast(pl.Categorical)).to_pandas()
     return kind(n_jobs=1, verbose=-1).fit(table, target.to_numpy())
+
+
+def save(name: str, chart: Any) -> None:
+    drawn = io.BytesIO()
+    chart.properties(padding=12).save(drawn, format="png", scale_factor=1.6)
+    # A palette makes the file much smaller.
+    small = Image.open(drawn).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=1)
+    small.save(Path(__file__).with_name(f"{name}.png"), optimize=True)
 
 
 def main() -> None:
@@ -55,13 +64,7 @@ def main() -> None:
         "partial-dependence": wf.plot.partial_dependence(profile),
     }
     for name, chart in charts.items():
-        drawn = io.BytesIO()
-        chart.properties(padding=12).save(drawn, format="png", scale_factor=1.6)
-        # A palette makes the file about a third of the size.
-        small = (
-            Image.open(drawn).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=1)
-        )
-        small.save(Path(__file__).with_name(f"{name}.png"), optimize=True)
+        save(name, chart)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,5 @@
 import pytest
+
 from whyframe.plot.labels import MINUS, amounts, number, quantity
 
 

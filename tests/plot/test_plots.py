@@ -5,6 +5,7 @@ import altair as alt
 import numpy as np
 import polars as pl
 import pytest
+
 import whyframe as wf
 from plot.drawn import layers, texts
 from views.made import AWKWARD, awkward, crowd, long, pairs, people
@@ -86,7 +87,7 @@ def test_importance_draws_its_view():
 def test_cohorts_are_bars_when_few_and_cells_when_many():
     [bars] = layers(wf.plot.importance(people(), by="sex", top=1), "bar")
     assert bars["cohort", "importance"].rows() == [("f", 3.5), ("m", 1), ("(missing)", 0)]
-    why = crowd(1_200)
+    why = crowd(1_010)
     cells = pl.concat(layers(wf.plot.importance(why, by="row"), "rect"))
     assert cells["importance"].sum() == pytest.approx(why["contribution"].abs().sum())
 
@@ -142,12 +143,12 @@ def test_dependence_has_a_point_for_each_of_few_rows_and_a_place_for_missing():
 
 @pytest.mark.parametrize(("feature", "color"), [("x", "town"), ("town", "x"), ("side", None)])
 def test_dependence_counts_every_one_of_many_rows(feature, color):
-    why = crowd(40_000)
+    why = crowd(8_000)
     chart = wf.plot.dependence(why, feature, color=color)
     shown = [*layers(chart, "circle"), *layers(chart, "point")]
     dots = pl.concat(layer["rows", "contribution"] for layer in shown)
     assert dots.height <= 5_000
-    assert dots["rows"].sum() == 40_000
+    assert dots["rows"].sum() == 8_000
     total = why.filter(feature=feature)["contribution"].sum()
     assert dots["rows"].dot(dots["contribution"]) == pytest.approx(total)
 

@@ -1,10 +1,11 @@
 import numpy as np
 import polars as pl
 import pytest
-import whyframe as wf
 from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
+
+import whyframe as wf
 from views.made import crowd, long, pairs, shuffled
 
 

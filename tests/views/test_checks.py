@@ -2,8 +2,9 @@
 
 import polars as pl
 import pytest
-import whyframe as wf
 from polars.testing import assert_frame_equal
+
+import whyframe as wf
 from views.made import AWKWARD, awkward, crowd, long, people, shuffled
 
 VIEWS = {

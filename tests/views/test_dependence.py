@@ -1,8 +1,9 @@
 import numpy as np
 import polars as pl
 import pytest
-import whyframe as wf
 from polars.testing import assert_frame_equal
+
+import whyframe as wf
 from views.made import crowd, long, pairs, people, shuffled
 from whyframe.views.spread import Spread
 

@@ -1,13 +1,14 @@
 """Views of what an Explainer really returns, against LightGBM's own contributions."""
 
-import datasets
 import numpy as np
 import polars as pl
 import pytest
-import whyframe as wf
 from lightgbm import LGBMClassifier, LGBMRegressor
-from plot.drawn import layers
 from polars.testing import assert_frame_equal
+
+import datasets
+import whyframe as wf
+from plot.drawn import layers
 
 
 def for_lightgbm(frame):

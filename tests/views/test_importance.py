@@ -1,5 +1,6 @@
 import polars as pl
 import pytest
+
 import whyframe as wf
 from views.made import pairs, people
 

@@ -2,6 +2,7 @@ from datetime import date
 
 import polars as pl
 import pytest
+
 import whyframe as wf
 from views.made import long, pairs, people
 
