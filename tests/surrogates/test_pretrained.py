@@ -33,7 +33,7 @@ def test_a_sentiment_model_blames_the_right_words(torch, method, tmp_path):
     wf.plot.lime_text(why).save(tmp_path / "words.html")
 
 
-def test_a_resnet_finds_the_espresso_in_its_cup(torch, tmp_path):
+def test_a_resnet_knows_espresso_by_its_cup(torch, tmp_path):
     from skimage import data, transform
 
     timm = pytest.importorskip("timm")
@@ -49,5 +49,5 @@ def test_a_resnet_finds_the_espresso_in_its_cup(torch, tmp_path):
     why = wf.lime_image(model, image, labels=labels, samples=200, segments=30)
     wf.plot.lime_image(why, image).save(tmp_path / "overlay.png")
     assert why["output"][0].startswith("espresso")
-    drink = 58 * 240 + 115
-    assert any(start <= drink < end for spans in why["spans"][:2].to_list() for start, end in spans)
+    lines, columns = np.divmod(np.hstack([range(*span) for span in why["spans"][0]]), 240)
+    assert ((lines < 110) & (columns > 65) & (columns < 175)).mean() > 0.9

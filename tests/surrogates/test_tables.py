@@ -4,13 +4,13 @@ from datetime import date, datetime, timedelta
 import numpy as np
 import polars as pl
 import pytest
-from datasets import customers
 from lightgbm import LGBMClassifier
 from lime.lime_tabular import LimeTabularExplainer
 from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
 
 import whyframe as wf
+from datasets import customers
 
 ROWS, TARGET = customers(2_000)
 SCORE = (

@@ -4,11 +4,11 @@ from datetime import datetime, timedelta
 import numpy as np
 import polars as pl
 import pytest
-from datasets import customers
 from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
 
 import whyframe as wf
+from datasets import customers
 
 METHODS = ["kernel", "maple", "melime"]
 ROWS = customers(300)[0]

@@ -63,7 +63,7 @@ def _card(story: pl.DataFrame) -> str:
     text, most = first["text"], abs(first["contribution"]) or 1.0
     tips = amounts(story["contribution"], signed=True)
     lines = zip(story["spans"].to_list(), story["contribution"], tips, strict=True)
-    marks = sorted((*span, size, tip) for spans, size, tip in lines for span in spans)
+    marks = sorted((start, end, size, tip) for spans, size, tip in lines for start, end in spans)
     pieces, done = [], 0
     for start, end, size, tip in marks:
         pieces += [escape(text[done:start]), _mark(text[start:end], size / most, tip)]

@@ -11,8 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from whyframe.arrays import Floats, Integers
-from whyframe.frames.cells import cell_text
-from whyframe.frames.cells import take
+from whyframe.frames.cells import cell_text, take
 from whyframe.models.coding import Levels
 
 #: The share of rows by which an edge may move to reach a rounder number.
@@ -35,7 +34,7 @@ class Ordered:
         finite = np.isfinite(self._values)
         known = np.repeat(self._values[finite], self._counts[finite]) if finite.any() else [0.0]
         self._low, self._high = float(known[0]), float(known[-1])
-        self._mean, self._spread = float(np.mean(known)), float(np.std(known))
+        self._mean, self._spread = _moments(np.asarray(known))
         self.varies = self._low < self._high
         if not self.varies:
             self._mean, self._spread = self._low, 1.0
@@ -63,11 +62,11 @@ class Ordered:
     def standardised(self, column: pl.Series) -> Floats:
         """0 for a missing value."""
         scaled = (self.numbers(column) - self._mean) / self._spread
-        return np.nan_to_num(scaled, posinf=0, neginf=0)
+        return np.asarray(np.nan_to_num(scaled, posinf=0, neginf=0))
 
     def places(self, column: pl.Series) -> Floats:
         scaled = (self.numbers(column) - self._low) / (self._high - self._low or 1)
-        return np.nan_to_num(scaled.clip(_FAR / 2, -_FAR), nan=_FAR)
+        return np.where(np.isnan(scaled), _FAR, scaled.clip(_FAR / 2, -_FAR))
 
     def draw(self, rng: np.random.Generator, count: int) -> Integers:
         """Background rows, whose values follow a normal distribution within each bin.
@@ -184,6 +183,14 @@ def _roundest(low: float, high: float) -> float:
     return low if low.is_integer() else next((own for own in rounded if own < high), low)
 
 
+def _moments(values: Floats, counts: Floats | None = None) -> tuple[float, float]:
+    """The mean and standard deviation, also of numbers whose squares are out of range."""
+    size = np.abs(values).max() or 1.0
+    mean = np.average(values / size, weights=counts)
+    variance = np.average((values / size - mean) ** 2, weights=counts)
+    return float(size * mean), float(size * np.sqrt(variance))
+
+
 @cache
 def _normal_table() -> tuple[Floats, Floats]:
     points = np.linspace(-8, 8, 4001)
@@ -192,11 +199,8 @@ def _normal_table() -> tuple[Floats, Floats]:
 
 def _normal_shares(values: Floats, counts: Floats, low: float, high: float) -> Floats:
     """`counts`, spread like the normal distribution of their mean and variance, within bounds."""
-    mean = np.average(values, weights=counts)
-    spread = np.sqrt(np.average((values - mean) ** 2, weights=counts))
-    if not 0 < spread < np.inf:
-        return counts
-    borders = np.concatenate([[low], values[:-1] + np.diff(values) / 2, [high]])
+    mean, spread = _moments(values, counts)
+    borders = np.concatenate([[low], values[:-1] / 2 + values[1:] / 2, [high]])
     masses = np.diff(np.interp((borders - mean) / spread, *_normal_table())).clip(min=0)
     shares: Floats = masses * (counts.sum() / masses.sum())
     return shares

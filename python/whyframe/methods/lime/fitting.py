@@ -12,6 +12,7 @@ from whyframe import _native
 from whyframe.arrays import Floats, Integers
 from whyframe.errors import WhyframeError, check_choice, check_count
 from whyframe.methods.closeness import check_bandwidth
+from whyframe.methods.keys import check_seed
 from whyframe.progress import Advance
 
 #: A fit takes memory in the square of its width, and time in the cube.
@@ -44,7 +45,7 @@ class Table(NamedTuple):
         return Table(codes, np.empty((0, count)), np.empty((0, count), np.float32), scores)
 
     def take(self, positions: Integers) -> "Table":
-        return Table._make(array.take(positions, axis=1) for array in self)  # type: ignore[attr-defined]
+        return Table._make(array.take(positions, axis=1) for array in self)
 
 
 class Recipe(NamedTuple):
@@ -151,7 +152,7 @@ class Surrogate:
         if self.n_features is not None:
             check_count("n_features", self.n_features)
         check_count("samples", self.samples, 3)
-        check_count("seed", self.seed, 0)
+        check_seed(self.seed)
         if self.bandwidth is not None:
             check_bandwidth(self.bandwidth)
         check_choice("selection", self.selection, ("auto", "forward", "highest", "lasso", "none"))

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from whyframe.arrays import Integers
 from whyframe.errors import WhyframeError, check_choice, check_count, import_extra
 from whyframe.methods.lime.fitting import Surrogate
-from whyframe.methods.lime.parts import Masks, Parts, check_method, explain, spans_of
+from whyframe.methods.lime.parts import Masks, Parts, check_method, check_parts, explain, spans_of
 from whyframe.methods.lime.scorer import Scorer
 from whyframe.progress import tracking
 
@@ -60,7 +60,7 @@ def lime_image(
     pixels = read_image(image)
     scorer = Scorer(model, scale, min(batch_size, _MOST_BYTES // pixels.nbytes or 1))
     names, owners = np.unique(_segments(pixels, segments), return_inverse=True)
-    options.check_size(len(names), "segments")
+    check_parts(len(names), "segments", options)
     owners = owners.reshape(pixels.shape[:2])
     hidden = _fill(pixels, owners, fill)
     shape = (pixels.size,) if getattr(model, "n_features_in_", 0) == pixels.size else pixels.shape

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from whyframe.arrays import Floats, Integers
 from whyframe.errors import WhyframeError, check_choice
-from whyframe.frames.batch import INDEX
 from whyframe.frames.cells import take
 from whyframe.frames.schema import LABEL
 from whyframe.methods.lime.fitting import MORE_WEIGHT, Surrogate, Table
@@ -65,6 +64,13 @@ def check_method(method: str, options: Surrogate) -> None:
         )
 
 
+def check_parts(count: int, noun: str, options: Surrogate) -> None:
+    """Refuse, before the model is called, what could not be solved afterwards."""
+    options.check_size(count, noun)
+    if options.samples < (least := 2 * options.kept(count)):
+        raise WhyframeError(f"{least // 2:,} {noun} need samples={least} or more. Raise it.")
+
+
 def explain(
     parts: Parts, scorer: Scorer, outputs: Outputs, scores: Floats, method: str, options: Surrogate
 ) -> pl.DataFrame:
@@ -81,7 +87,8 @@ def explain(
     prediction = outputs.scores(scores, scorer.unit)
     if not parts.names:
         nothing = np.empty((len(outputs), 0))
-        found = _Found(method, nothing.astype(int), nothing, nothing, *[prediction] * 3)
+        lines = (nothing.astype(int), nothing, nothing)
+        found = _Found(method, *lines, prediction, prediction, prediction)
     elif method == "shap":
         found = _shapley(parts, score, options)
     else:
@@ -111,17 +118,12 @@ def _lime(
 
 
 def _shapley(parts: Parts, score: Callable[[Masks], Floats], options: Surrogate) -> _Found:
-    count = len(parts.names)
-    if options.samples < 2 * count:
-        raise WhyframeError(
-            f"Shapley values of {count:,} parts need samples={2 * count} or more. Raise it."
-        )
-    found = solve(score, count, options.samples, options.seed)
+    found = solve(score, len(parts.names), options.samples, options.seed)
     order = np.argsort(-np.abs(found.values), axis=1, kind="stable")
-    lines = (np.take_along_axis(own, order, axis=1) for own in (found.values, found.std_error))
+    values, errors = (np.take_along_axis(own, order, 1) for own in (found.values, found.std_error))
     no_fit = np.full(len(order), np.nan)
     return _Found(
-        "exact" if found.exact else "sampling", order, *lines, found.empty, no_fit, no_fit
+        "exact" if found.exact else "sampling", order, values, errors, found.empty, no_fit, no_fit
     )
 
 
@@ -137,7 +139,7 @@ def _frame(
         "probability": probability,
     }
     columns = {
-        "row": np.full(len(part), parts.row, INDEX),
+        "row": take(pl.Series([parts.row], dtype=pl.get_index_type()), same),
         "feature": names.cast(LABEL),
         "value": parts.sizes[part].astype(np.float64),
         "level": take(pl.Series([None], dtype=LABEL), same),

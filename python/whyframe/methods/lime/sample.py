@@ -39,11 +39,12 @@ class Sample:
         #: How many samples it takes to estimate a weight. With fewer, a row draws its own.
         self.enough = min(count, max(8, min(count // 400, 128)))
 
-        rng, drawn = np.random.default_rng(seed), {}
+        rng = np.random.default_rng(seed)
+        drawn: dict[int, pl.Series] = {}
         for members in players.members:
             # A group's columns come from one row, so that they keep their relations.
             if len(members) > 1:
-                rows = rng.integers(background.height, size=count)
+                rows: Integers = rng.integers(background.height, size=count)
             else:
                 rows = self.columns[members[0]].draw(rng, count)
             drawn |= {at: take(background.to_series(at), rows) for at in members}
@@ -116,9 +117,9 @@ class Sample:
         self, shown: Shown, keys: Sequence[NDArray[np.uint64]], other: int, scores: Floats
     ) -> Table:
         codes = np.empty((len(keys), len(shown[0])), np.uint8)
-        for line, own, common in zip(codes, keys, self._common, strict=True):
+        for line, (own, common) in enumerate(zip(keys, self._common, strict=True)):
             nearest = np.searchsorted(common[:-1], own)
-            line[:] = np.where(common[nearest] == own, nearest, other)
+            codes[line] = np.where(common[nearest] == own, nearest, other)
         values = np.empty((len(self.fitted), len(shown[0])))
         for line, at in enumerate(self.fitted):
             values[line] = self.columns[at].standardised(shown[at])  # type: ignore[union-attr]

@@ -9,7 +9,7 @@ import polars as pl
 
 from whyframe.errors import WhyframeError
 from whyframe.methods.lime.fitting import Surrogate
-from whyframe.methods.lime.parts import Masks, Parts, check_method, explain, spans_of
+from whyframe.methods.lime.parts import Masks, Parts, check_method, check_parts, explain, spans_of
 from whyframe.methods.lime.scorer import Scorer
 from whyframe.progress import tracking
 
@@ -76,7 +76,7 @@ def lime_text(
     column = column if len(column) else pl.Series([""])
     items = [_words(row, *own) for row, own in enumerate(_split(column, pattern or WORD))]
     for parts in items:
-        options.check_size(len(parts.names), "distinct words")
+        check_parts(len(parts.names), "distinct words", options)
     scores = scorer(len(column), lambda batch: column[batch].to_list())
     frames = []
     with tracking(len(items), progress) as advance:

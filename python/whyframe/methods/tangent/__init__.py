@@ -6,11 +6,12 @@ import numpy as np
 import polars as pl
 
 from whyframe.arrays import Floats
-from whyframe.errors import WhyframeError, check_choice, check_count
+from whyframe.errors import WhyframeError, check_choice
 from whyframe.frames.batch import Batch
 from whyframe.frames.long import Lines, lines_frame
 from whyframe.frames.sizing import check_fits
 from whyframe.methods.closeness import Closeness, check_bandwidth
+from whyframe.methods.keys import check_seed
 from whyframe.methods.lime.fitting import BYTES_A_LINE, Fits, finite_scores
 from whyframe.methods.tangent.maple import Maple
 from whyframe.methods.tangent.melime import Melime
@@ -30,7 +31,7 @@ class Tangent:
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, ("kernel", "maple", "melime"))
-        check_count("seed", self.seed, 0)
+        check_seed(self.seed)
         if self.bandwidth is not None:
             check_bandwidth(self.bandwidth)
             if self.method == "maple":

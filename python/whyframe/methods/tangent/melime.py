@@ -36,7 +36,7 @@ class Melime:
             return self._regression.fit(
                 points, np.empty((0, self._regression.basis.points.shape[1]))
             )
-        pools = []
+        pools: list[Integers] = []
         for at, squared in enumerate(Closeness.of(self._subject).squared(batch.rows)):
             last = min(_NEIGHBOURS, len(squared)) - 1
             reach = np.partition(squared, last)[last] if radius is None else radius * radius
@@ -103,7 +103,7 @@ def _likeliest_noise(points: Floats) -> float:
     if count < 2 or not dimensions:
         return float(_NOISES[-1])
     witnesses = points[:, np.random.default_rng(0).permutation(count)[:_WITNESSES]]
-    squared = sum(np.square(line[:_JUDGES, None] - line) for line in witnesses)
+    squared = np.asarray(sum(np.square(line[:_JUDGES, None] - line) for line in witnesses))
     np.fill_diagonal(squared, np.inf)
     nearest = squared.min(axis=1, keepdims=True)
 

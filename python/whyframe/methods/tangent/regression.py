@@ -102,6 +102,8 @@ class Regression:
     def _fit(
         self, points: Floats, scores: Floats, weights: Floats, rows: Floats, advance: Advance | None
     ) -> Fits:
-        arrays = map(np.ascontiguousarray, (points, scores, weights, rows[self.regressors].T))
-        flat = _native.fit_weighted(*arrays, self._recipe, advance)
+        points, scores, weights, rows = map(
+            np.ascontiguousarray, (points, scores, weights, rows[self.regressors].T)
+        )
+        flat = _native.fit_weighted(points, scores, weights, rows, self._recipe, advance)
         return Fits.read(flat, len(weights), len(scores), self._recipe)
