@@ -35,8 +35,6 @@ def main() -> None:
     why = explainer.shap(people, keep="sex")
 
     against_people = wf.Explainer(model, people, scale="response")
-    shuffled = explainer.permutation_importance(people, adult["income"], repeats=5)
-    profile = against_people.partial_dependence(people, ["age", "hours_per_week"], by="sex")
 
     flights = load_flights()
     delays = wf.Explainer(fit(LGBMRegressor, flights[FEATURES], flights[TARGET]))
@@ -60,8 +58,6 @@ def main() -> None:
         "interactions": wf.plot.interactions(explainer.interactions(people), top=9),
         "break-down": wf.plot.break_down(explainer.break_down(people[27], orders=25), top=8),
         "lime": wf.plot.lime(against_people.lime(people[27], n_features=6)),
-        "permutation-importance": wf.plot.permutation_importance(shuffled),
-        "partial-dependence": wf.plot.partial_dependence(profile),
     }
     for name, chart in charts.items():
         save(name, chart)
