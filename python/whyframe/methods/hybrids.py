@@ -80,12 +80,14 @@ def _floats(columns: Sequence[pl.Series]) -> list[pl.Series]:
 
 @dataclass(frozen=True)
 class _Bundle:
-    """Columns whose cells have one width."""
+    """Columns that are mixed in one go."""
 
     columns: list[int]
     owners: list[int]
-    #: (columns, cells): those of the rows, then of the background. Or the cells' positions.
+    #: (columns, cells): those of the rows, then of the background.
     cells: NDArray[np.unsignedinteger[Any]]
+    #: The type whose bits the cells are, or None if they are positions from which to gather.
+    plain: Any
 
 
 class Hybrids:
@@ -105,6 +107,7 @@ class Hybrids:
             other = subject.cached("encoded background", lambda: _floats(trees.encode(background)))
             owners = [sum(player) for player in column_players(trees, players)]
         self._columns = [a.clone().append(b).rechunk() for a, b in zip(own, other, strict=True)]
+        self._names = [column.name for column in own]
         self._bundles = list(self._bundle(owners))
         self._step = rows_a_call(len(owners))
 
@@ -124,17 +127,18 @@ class Hybrids:
         self.background_keys: Keys = subject.cached(layout, lambda: player_keys(other))
 
     def _bundle(self, owners: Sequence[int]) -> Iterator[_Bundle]:
-        positions = np.arange(len(self._batch) + self._others, dtype=np.uint32)
-        cells = [c.to_numpy() if self._word(c) else positions for c in self._columns]
-        for word in (np.uint64, np.uint32):
-            chosen = [at for at, own in enumerate(cells) if own.itemsize == word().itemsize]
-            if chosen:
-                words = np.array([cells[at].view(word) for at in chosen])
-                yield _Bundle(chosen, [owners[at] for at in chosen], words)
-
-    @staticmethod
-    def _word(column: pl.Series) -> Any:
-        return None if column.has_nulls() else _WORDS.get(type(column.dtype))
+        by_type: dict[Any, list[int]] = {}
+        for at, column in enumerate(self._columns):
+            plain = None if column.has_nulls() else _WORDS.get(type(column.dtype))
+            by_type.setdefault(plain, []).append(at)
+        for plain, chosen in by_type.items():
+            if plain is None:
+                positions = np.arange(len(self._batch) + self._others, dtype=np.uint32)
+                cells = np.tile(positions, (len(chosen), 1))
+            else:
+                cells = np.array([self._columns[at].to_numpy() for at in chosen])
+            words = cells.view(f"u{cells.itemsize}")
+            yield _Bundle(chosen, [owners[at] for at in chosen], words, plain)
 
     def seeds(self, seed: int) -> Keys:
         return combined(self.keys.T, seed)
@@ -188,12 +192,14 @@ class Hybrids:
     def _score(self, mixed: Sequence[NDArray[np.unsignedinteger[Any]]]) -> Floats:
         columns = list(self._columns)
         for bundle, lines in zip(self._bundles, mixed, strict=True):
-            for at, line in zip(bundle.columns, lines, strict=True):
-                column = columns[at]
-                word = self._word(column)
-                columns[at] = (
-                    pl.Series(column.name, line.view(word)) if word else take(column, line)
-                )
+            if bundle.plain is None:
+                for at, line in zip(bundle.columns, lines, strict=True):
+                    columns[at] = take(columns[at], line)
+            else:
+                # Slices of one Series are much quicker to make than a Series for each line.
+                whole, count = pl.Series(lines.view(bundle.plain).ravel()), lines.shape[1]
+                for line, at in enumerate(bundle.columns):
+                    columns[at] = whole.slice(line * count, count).alias(self._names[at])
         subject = self._batch.subject
         if self._trees is None:
             return subject.model_scores(pl.DataFrame(columns))

@@ -26,7 +26,9 @@ def cell_keys(column: pl.Series) -> Keys:
         return _digests(column.to_list())
     if column.dtype == pl.Object:
         return _digests([pickle.dumps(cell) for cell in column.to_list()])
-    column = column.alias("").to_physical()  # Polars may read a name as a pattern.
+    column = column.alias("")  # Polars may read a name as a pattern.
+    if not (column.dtype.is_float() or column.dtype.is_integer()):
+        column = column.to_physical()
     if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Int128, pl.UInt128, pl.Null):
         return _digests([None if cell is None else repr(cell) for cell in column.to_list()])
     gaps = column.is_null().to_numpy() if column.has_nulls() else None

@@ -6,14 +6,17 @@
 
 use std::ops::Range;
 
+use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
 use super::allocation::{Role, pair_cost};
 use super::{Plan, ShapeError, check};
 
-/// Columns that one thread writes side by side.
-const COLUMNS_A_TASK: usize = 8;
-const ABSENT: usize = usize::MAX;
+const ABSENT: u32 = u32::MAX;
+/// The ranks that are worked out at a time: few enough to stay in cache while columns are written.
+const RANKS_AT_A_TIME: usize = 1 << 15;
+/// Fewer cells are not worth another thread's while.
+const CELLS_A_TASK: usize = 1 << 16;
 
 /// Consecutive hybrids of one enumeration or pair.
 struct Run<'a> {
@@ -40,23 +43,35 @@ impl Plan {
         check(range.end <= self.hybrids() && out.len() == owners.len() * count, "hybrid rows")?;
         check(source.len() == owners.len() * cells, "columns")?;
         check(owners.iter().all(|&owner| (owner as usize) < self.players), "players")?;
-        let tasks = out.par_chunks_mut(COLUMNS_A_TASK * count.max(1));
-        let columns =
-            source.par_chunks(COLUMNS_A_TASK * cells).zip(owners.par_chunks(COLUMNS_A_TASK));
-        tasks.zip(columns).for_each(|(out, (source, owners))| {
-            let (mut ranks, mut done) = (vec![ABSENT; self.players], 0);
-            self.runs(range.clone(), |run| {
-                run.order.iter().enumerate().for_each(|(rank, &own)| ranks[own as usize] = rank);
-                for (column, &owner) in owners.iter().enumerate() {
-                    let source = &source[column * cells..];
-                    let (own, other) = (source[run.row], source[self.rows() + run.background]);
-                    let out = &mut out[column * count + done..][..run.places.len()];
-                    run.write(ranks[owner as usize], own, other, out);
-                }
-                owners.iter().for_each(|&owner| ranks[owner as usize] = ABSENT);
-                done += run.places.len();
+        let (level, most_runs) = (Level::new(), (RANKS_AT_A_TIME / self.players).max(1));
+        let (mut runs, mut ranks, mut done) = (Vec::new(), Vec::new(), 0);
+        let mut write = |runs: &mut Vec<Run>| {
+            ranks.clear();
+            ranks.resize(self.players * runs.len(), ABSENT);
+            for (at, run) in runs.iter().enumerate() {
+                (0..)
+                    .zip(run.order)
+                    .for_each(|(rank, &own)| ranks[own as usize * runs.len() + at] = rank);
+            }
+            let length: usize = runs.iter().map(|run| run.places.len()).sum();
+            let columns =
+                out.par_chunks_mut(count.max(1)).zip(source.par_chunks(cells)).zip(owners);
+            let columns = columns.with_min_len(CELLS_A_TASK.div_ceil(length.max(1)));
+            columns.for_each(|((out, source), &owner)| {
+                let ranks = &ranks[owner as usize * runs.len()..];
+                let (cells, out) = (source.split_at(self.rows()), &mut out[done..]);
+                dispatch!(level, _ => write_column(runs, ranks, cells, out));
             });
+            done += length;
+            runs.clear();
+        };
+        self.runs(range, |run| {
+            runs.push(run);
+            if runs.len() == most_runs {
+                write(&mut runs);
+            }
         });
+        write(&mut runs);
         Ok(())
     }
 
@@ -85,31 +100,49 @@ impl Plan {
     }
 }
 
-impl Run<'_> {
-    #[inline(always)]
-    fn write<T: Copy>(&self, rank: usize, own: T, other: T, out: &mut [T]) {
-        let first = self.places.start;
+/// `cells` are those of the rows, and those of the background.
+#[inline(always)]
+fn write_column<T: Copy>(runs: &[Run], ranks: &[u32], cells: (&[T], &[T]), mut out: &mut [T]) {
+    for (run, &rank) in runs.iter().zip(ranks) {
+        let (own, other) = (cells.0[run.row], cells.1[run.background]);
+        let Range { start, end } = run.places;
+        let Some(out) = out.split_off_mut(..end - start) else { return };
         if rank == ABSENT {
-            out.fill(other);
-        } else if self.enumerated {
-            // One period cell by cell or in runs, then copies of it.
-            let period = out.len().min(2 << rank);
-            let mut at = 0;
-            while at < period {
-                let mask = first + at + 1;
-                let end = period.min(at + (1 << rank) - mask % (1 << rank));
-                out[at..end].fill(if mask >> rank & 1 == 1 { own } else { other });
-                at = end;
-            }
-            while at < out.len() {
-                let length = at.min(out.len() - at);
-                out.copy_within(..length, at);
-                at += length;
-            }
+            paint(out, other);
+        } else if run.enumerated {
+            write_bit(start + 1, rank, [other, own], out);
         } else {
-            let place = |hybrid: usize| hybrid.clamp(first, self.places.end) - first;
-            out.fill(other);
-            out[place(rank)..place(rank + self.order.len() - 1)].fill(own);
+            let place = |hybrid: usize| hybrid.max(start).min(end) - start;
+            paint(out, other);
+            paint(&mut out[place(rank as usize)..place(rank as usize + run.order.len() - 1)], own);
         }
+    }
+}
+
+/// Chooses each cell by one bit of its mask, counting from `first`: one period, then copies of it.
+#[inline(always)]
+fn write_bit<T: Copy>(first: usize, bit: u32, cells: [T; 2], out: &mut [T]) {
+    let (period, mut at) = (out.len().min(2 << bit), 0);
+    while at < period {
+        let mask = first + at;
+        let end = period.min(at + (1 << bit) - mask % (1 << bit));
+        paint(&mut out[at..end], cells[mask >> bit & 1]);
+        at = end;
+    }
+    while at < out.len() {
+        let length = at.min(out.len() - at);
+        out.copy_within(..length, at);
+        at += length;
+    }
+}
+
+/// `fill` for short slices: the last vector overlaps the others, so no cell is written alone.
+#[inline(always)]
+fn paint<T: Copy>(out: &mut [T], cell: T) {
+    if let Some(last) = out.last_chunk_mut::<8>() {
+        *last = [cell; 8];
+        out.as_chunks_mut().0.iter_mut().for_each(|chunk| *chunk = [cell; 8]);
+    } else {
+        out.fill(cell);
     }
 }

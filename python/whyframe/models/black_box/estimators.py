@@ -11,7 +11,7 @@ import polars as pl
 from whyframe.arrays import Floats
 from whyframe.errors import WhyframeError
 from whyframe.frames.matching import match_columns
-from whyframe.models import links
+from whyframe.models import library_of, links
 from whyframe.models.black_box.model import BlackBox, trial_rows, try_out
 from whyframe.models.black_box.scores import read_scores
 from whyframe.models.coding import label_text
@@ -42,8 +42,9 @@ def last_step(estimator: Any) -> Any:
 
 
 def _library(estimator: object) -> str | None:
-    homes = (kind.__module__.partition(".")[0] for kind in type(estimator).__mro__)
-    return next((home for home in homes if home in _MARGINS), None)
+    """The boosting library that an estimator is from, if any."""
+    library = library_of(estimator)
+    return library if library in _MARGINS else None
 
 
 def _is_booster(estimator: object) -> bool:

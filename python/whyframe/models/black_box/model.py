@@ -16,8 +16,10 @@ from whyframe.progress import Advance
 
 Scorer = Callable[[pl.DataFrame], object]
 
-#: Enough to repay a Pipeline's start-up, and little enough for a model that widens its rows.
-_ROWS_A_CALL, _CELLS_A_CALL = 1 << 16, 1 << 22
+#: Enough to repay a Pipeline's start-up, and few enough for a model that widens its rows.
+_ROWS_A_CALL = 1 << 16
+#: So that one call's rows stay in cache, and the next call can reuse their memory.
+_CELLS_A_CALL = 1 << 21
 _TRIAL_ROWS = 16
 
 

@@ -71,8 +71,8 @@ def _frame_table(frame: pl.DataFrame) -> tuple[Any, tuple[str, ...] | None]:
     for column in frame:
         if not (column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null)):
             raise WhyframeError(f"The model returned {column.dtype}. {_NUMBERS_WANTED}")
-    lines = np.array([column.cast(pl.Float64).to_numpy() for column in frame])
-    return lines.T, tuple(frame.columns)
+    lines = [column.cast(pl.Float64).to_numpy() for column in frame]
+    return lines[0][:, None] if len(lines) == 1 else np.array(lines).T, tuple(frame.columns)
 
 
 def _numbers(table: Any) -> Floats:
