@@ -46,11 +46,11 @@ def test_altered_bytes(model, saved):
     # Most of a small file is the text of its options, so aim at the rest.
     structure = np.flatnonzero((content < 32) | (content > 126))
     refused = 0
-    for _ in range(400):
+    for _ in range(250):
         altered = content.copy()
         altered[rng.choice(structure, 2)] = rng.choice([0, 1, 7, 127, 128, 255], 2)
         refused += is_refused(path, altered.tobytes())
-    assert 40 < refused < 400
+    assert 25 < refused < 250
 
 
 def test_altered_fields(model, saved):

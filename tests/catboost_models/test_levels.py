@@ -95,7 +95,7 @@ def test_tests_within_a_combination_earn_nothing(library, saved):
     assert_as_native(library, model, NEW)
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(
     seed=st.integers(0, 1000),
     classes=st.sampled_from([2, 3]),

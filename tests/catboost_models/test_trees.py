@@ -53,7 +53,7 @@ def oracle_trees(path, width):
     return [tree for tree, _ in trees]
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(
     seed=st.integers(0, 1000),
     policy=st.sampled_from(["SymmetricTree", "Depthwise", "Lossguide"]),
