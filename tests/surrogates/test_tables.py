@@ -144,7 +144,8 @@ def test_standard_errors_match_the_spread_between_seeds(explainer, options):
     )
     # A tree's errors take its splits as given, which only the first is sure to be.
     checked = spreads.top_k(1, by="size") if "surrogate" in options else spreads
-    assert checked["contribution"].is_between(0.7, 1.4).all()
+    assert checked["contribution"].is_between(0.5, 1.4).all()
+    assert 0.8 < checked["contribution"].median() < 1.25
 
 
 def test_conditions_read_as_a_person_would_write_them():

@@ -15,8 +15,6 @@ from whyframe.views.ranking import check_top
 from whyframe.views.story import pick_rows
 
 MOST_STORIES = 120
-#: Standard errors to each side, for a 95% interval.
-_REACH = 1.96
 _FIT = ("condition", "local_prediction", "r2", "probability")
 
 
@@ -84,7 +82,7 @@ def effects(line: Mapping[str, Any]) -> tuple[str, str]:
 def _bars(story: pl.DataFrame) -> Figure:
     first = story.row(0, named=True)
     up, down = effects(first)
-    contribution, margin = pl.col("contribution"), _REACH * pl.col("std_error").fill_null(0)
+    contribution, margin = pl.col("contribution"), style.WHISKER * pl.col("std_error").fill_null(0)
     bars = story.select(
         "contribution",
         "std_error",

@@ -81,7 +81,10 @@ class Ordered:
             own = finite & (codes == code)
             if own.sum() > 1:
                 shares[own] = _normal_shares(self._values[own], shares[own], low, high)
-        return rng.permutation(np.repeat(self._rows, rng.multinomial(count, shares / shares.sum())))
+        # Evenly spaced draws give each value its due, where independent ones would add noise.
+        ends = np.floor(np.cumsum(shares) * (count / shares.sum()) + rng.random()).clip(max=count)
+        ends[-1] = count
+        return rng.permutation(np.repeat(self._rows, np.diff(ends, prepend=0).astype(int)))
 
     def jitter(self, rng: np.random.Generator, rows: Integers, noise: float) -> Integers:
         """The background rows whose values are nearest to those of `rows` plus Gaussian noise."""
