@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 import shap
-import whyframe as wf
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
+import whyframe as wf
 from benches import data
 from benches.harness import compare, duration, measure, row, table
 

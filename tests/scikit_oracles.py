@@ -1,8 +1,9 @@
 """Shapley values of scikit-learn's models by enumeration, on their own arrays and predictions."""
 
 import numpy as np
-import oracles
 import pandas as pd
+
+import oracles
 
 
 def cover_game(forest, encoded_row, owners):

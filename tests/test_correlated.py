@@ -1,11 +1,12 @@
 from datetime import date, timedelta
 
-import datasets
 import numpy as np
 import polars as pl
 import pytest
-import whyframe as wf
 from scipy import stats
+
+import datasets
+import whyframe as wf
 
 pytestmark = pytest.mark.filterwarnings("error")
 

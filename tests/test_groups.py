@@ -1,18 +1,19 @@
 """`groups=` on real models, through the public API."""
 
-import datasets
 import numpy as np
-import oracles
 import pytest
-import whyframe as wf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from lightgbm import LGBMRegressor
-from scikit_oracles import against_background, cover_game, first_row
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
+
+import datasets
+import oracles
+import whyframe as wf
+from scikit_oracles import against_background, cover_game, first_row
 
 FRAME, TARGET = datasets.customers(300)
 TABLE = FRAME.to_pandas().astype({"city": "category"})

@@ -3,20 +3,21 @@
 from datetime import date
 from decimal import Decimal
 
-import datasets
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-import whyframe as wf
 from lightgbm import LGBMRegressor
 from polars.testing import assert_frame_equal
 from scipy import sparse
 from sklearn.ensemble import RandomForestRegressor
+from xgboost import XGBRegressor
+
+import datasets
+import whyframe as wf
 from whyframe.frames import inputs
 from whyframe.frames.inputs import as_frame
-from xgboost import XGBRegressor
 
 FRAME, TARGET = datasets.customers(120)
 NUMBERS = FRAME.drop("city")

@@ -2,16 +2,12 @@ import pickle
 import subprocess
 import sys
 
-import datasets
 import numpy as np
-import oracles
 import pandas as pd
 import polars as pl
 import pytest
-import whyframe as wf
 from catboost import CatBoostRegressor
 from lightgbm import LGBMClassifier, LGBMRegressor
-from scikit_oracles import against_background, cover_game, first_row
 from scipy import sparse
 from sklearn import preprocessing as pre
 from sklearn.base import BaseEstimator, TransformerMixin, clone
@@ -28,6 +24,11 @@ from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import make_pipeline as chain
 from sklearn.pipeline import make_union as union
 from xgboost import XGBRegressor
+
+import datasets
+import oracles
+import whyframe as wf
+from scikit_oracles import against_background, cover_game, first_row
 
 pytestmark = pytest.mark.filterwarnings("error:.*feature names")
 FRAME, TARGET = datasets.customers(200)

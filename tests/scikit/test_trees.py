@@ -1,22 +1,23 @@
 import pickle
 import warnings
 
-import datasets
 import numpy as np
-import oracles
 import pandas as pd
 import polars as pl
 import pytest
-import whyframe as wf
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scikit_oracles import against_background, cover_game, first_row
 from sklearn import ensemble, tree
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+
+import datasets
+import oracles
+import whyframe as wf
+from scikit_oracles import against_background, cover_game, first_row
 
 pytestmark = pytest.mark.filterwarnings("error")
 FRAME, TARGET = datasets.customers(200)
