@@ -9,6 +9,7 @@ mod runner;
 mod shapley;
 mod surrogate;
 mod trees;
+mod ubjson;
 
 use pyo3::prelude::*;
 
@@ -28,5 +29,6 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     ranking::register(module)?;
     shapley::register(module)?;
     surrogate::register(module)?;
-    trees::register(module)
+    trees::register(module)?;
+    ubjson::register(module)
 }

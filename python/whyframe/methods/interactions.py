@@ -32,8 +32,11 @@ class Interactions:
                 'Interactions are exact only where the trees add up. Use scale="raw" for them.'
             )
         game = tree_shap.TreeGame.of(subject, model, batch.players, subject.outputs, True)
-        if game.blends or game.pairs is None:
-            blended = sorted({batch.players.names[at] for own in game.blends for at in own})
+        mixed = game.blends
+        if subject.background is not None:
+            mixed = [own for own in tree_shap.column_players(model, batch.players) if len(own) > 1]
+        if mixed or game.pairs is None:
+            blended = sorted({batch.players.names[at] for own in mixed for at in own})
             raise WhyframeError(
                 f"The model splits on statistics that combine {listing(blended)}, so their pairs "
                 "cannot be told apart. Put them in one of groups=, or fit with "

@@ -9,7 +9,7 @@ from whyframe.models.trees import TreeModel
 from whyframe.outputs import Outputs
 
 #: Rare links that the kernel lacks. All their pairs remain, for the estimator of any model.
-_SAMPLED_LINKS = ("step", "rising", "mean_variance")
+_SAMPLED_LINKS = ("step", "rising", "sorted", "mean_variance")
 
 
 def exact_pairs(

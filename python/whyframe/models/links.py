@@ -22,6 +22,7 @@ class Link:
         "isolation",
         "step",
         "rising",
+        "sorted",
         "mean_variance",
     ]
     raw_unit: str
@@ -59,6 +60,8 @@ class Link:
                 case "rising":  # Each output exceeds the one before, as expectiles must.
                     gaps = np.logaddexp(0, score[1:]) + 1e-6
                     response = np.concatenate([score[:1], gaps]).cumsum(axis=0)
+                case "sorted":
+                    response = np.sort(score, axis=0)
                 case "mean_variance":
                     response = np.stack([score[0], np.exp(2 * score[1])])
         return response
