@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-import whyframe as wf
 from lightgbm import LGBMClassifier, LGBMRegressor
 from lime.lime_tabular import LimeTabularExplainer
 
+import whyframe as wf
 from benches import data
 from benches.harness import compare, measure, row, table
 

@@ -14,11 +14,11 @@ def sentiment():
     moods = {"good": ["great", "moving", "superb"], "bad": ["dull", "awful", "slow"]}
     labels = rng.choice(list(moods), 300)
     texts = [" ".join([*rng.choice(plain, 6), *rng.choice(moods[own], 2)]) for own in labels]
-    return make_pipeline(TfidfVectorizer(), LogisticRegression(C=3)).fit(texts, labels)
+    return make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(texts, labels)
 
 
 @pytest.fixture(scope="session")
 def digits():
     """A classifier of flattened digits, and the greyscale images."""
     table = load_digits()
-    return LogisticRegression(C=0.001, tol=1e-2).fit(table.data, table.target), table.images
+    return LogisticRegression(tol=1e-2).fit(table.data / 16, table.target), table.images / 16

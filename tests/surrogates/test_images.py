@@ -83,7 +83,7 @@ def test_the_model_gets_batches_in_the_images_type_with_the_fill(fill, expected)
         (scene(), {"fill": (1, 2)}, "does not fit"),
         (scene(), {"fill": 300}, "outside the image's type"),
         (scene(), {"fill": "blur"}, "fill="),
-        (scene(), {"bandwidth": 0.001, "samples": 100}, r"bandwidth=0\.001"),
+        (scene(), {"bandwidth": 0.001, "samples": 150}, r"bandwidth=0\.001"),
     ],
 )
 def test_bad_input_names_its_remedy(image, options, message):
