@@ -5,10 +5,10 @@ import math
 import numpy as np
 import polars as pl
 import pytest
+
 import whyframe as wf
 from oracles import assert_sums
-from plot.drawn import layers, texts
-from whyframe.plot.break_down import break_down as plot
+from plot.drawn import layers
 
 BONUS = {
     "Ann": 10,
@@ -30,7 +30,10 @@ ONES = pl.DataFrame({"a": [1], "b": [1], "c": [1]})
 def test_a_game_as_a_dict_a_frame_or_a_function():
     sets = {frozenset([own] if isinstance(own, str) else own): n for own, n in BONUS.items()}
     frame = pl.DataFrame({"team": [sorted(own) for own in sets], "bonus": list(sets.values())})
-    for game in (BONUS, sets, frame, lambda team: sets.get(team, 0)):
+    flags = frame.select(
+        "bonus", **{n: pl.col("team").list.contains(n) for n in ("Ann", "Ben", "Cy")}
+    )
+    for game in (BONUS, sets, frame, flags, lambda team: sets.get(team, 0)):
         shares = wf.shapley_values(game, ["Ann", "Ben", "Cy"])
         assert shares["player"].to_list() == ["Ann", "Ben", "Cy"]
         np.testing.assert_allclose(shares["contribution"], [25, 50, 15])
@@ -85,7 +88,7 @@ def test_a_background_larger_than_one_model_call():
 
 
 def test_the_plot_of_one_order_keeps_its_order():
-    chart = plot(STEPS.break_down(ONES), top=1)
+    chart = wf.plot.break_down(STEPS.break_down(ONES), top=1)
     (bars,) = layers(chart, "bar")
     assert bars.select("label", "start", "end").rows() == [
         ("b = 1", 1, -3),
@@ -95,15 +98,17 @@ def test_the_plot_of_one_order_keeps_its_order():
 
 def test_the_plot_of_many_orders_has_mean_box_and_spread():
     why = STEPS.break_down(ONES, orders=25)
-    chart, steps = plot(why, 0, top=None), why.filter(feature="a")["contribution"].to_numpy()
+    chart, steps = (
+        wf.plot.break_down(why, 0, top=None),
+        why.filter(feature="a")["contribution"].to_numpy(),
+    )
     drawn = layers(chart, "bar")[0].filter(label="a = 1")
     np.testing.assert_allclose(
         drawn.select("contribution", "lowest", "lower", "upper", "highest").row(0),
         [steps.mean(), *np.quantile(steps, [0, 0.25, 0.75, 1])],
     )
-    assert any("over 25 orders" in text for text in texts(chart))
-    # Whichever of the two interacting features comes first, together they add 13.
-    rest = layers(plot(why.with_columns(), top=1), "bar")[0].row(1, named=True)
+    assert "over 25 orders" in chart.to_json()
+    rest = layers(wf.plot.break_down(why, top=1), "bar")[0].row(1, named=True)
     assert rest["label"] == "2 other features"
     assert rest["highest"] - rest["lowest"] == 10
 

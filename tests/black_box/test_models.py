@@ -4,13 +4,10 @@ import pickle
 from datetime import date, datetime
 from decimal import Decimal
 
-import datasets
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-import whyframe as wf
-from oracles import assert_sums, shapley, wide
 from polars.testing import assert_frame_equal
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
@@ -21,7 +18,11 @@ from sklearn.multioutput import MultiOutputClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, SplineTransformer, StandardScaler
-from sklearn.svm import SVC, LinearSVC, OneClassSVM
+from sklearn.svm import SVC, SVR, LinearSVC, OneClassSVM
+
+import datasets
+import whyframe as wf
+from oracles import assert_sums, shapley, wide
 
 PEOPLE, TARGET = datasets.customers(120)
 NUMBERS = PEOPLE.select(
@@ -236,6 +237,40 @@ def test_several_targets_of_classes():
     np.testing.assert_allclose(found.T, [own[:, 1] for own in flags.predict_proba(NUMBERS)])
     mixed = KNeighborsClassifier().fit(NUMBERS, np.c_[THREE, THREE > 1])
     assert wf.Explainer(mixed, NUMBERS[:5]).outputs == ["0=0", "0=1", "0=2", "1=0", "1=1"]
+
+
+def test_an_estimators_own_method_gets_the_form_of_its_fitting():
+    model = LogisticRegression().fit(NUMBERS, TWO)
+    rows = NUMBERS.select(reversed(NUMBERS.columns))
+    expected = wf.Explainer(model, rows[:5], scale="response").shap(rows[5:8])
+    assert_frame_equal(wf.Explainer(model.predict_proba, rows[:5]).shap(rows[5:8]), expected)
+
+
+@pytest.mark.parametrize("model", [Ridge(), SVR()])
+def test_a_model_fitted_on_codes_takes_their_labels(model):
+    labels = NUMBERS.with_columns(PEOPLE["city"])
+    codes = labels.with_columns(pl.col("city").cast(pl.Enum(datasets.CITIES)).to_physical())
+    model.fit(codes, TARGET)
+    first, second = (
+        wf.Explainer(model, own[:5], categories={"city": datasets.CITIES}).shap(own[5:8])
+        for own in (labels, codes)
+    )
+    assert_frame_equal(first, second)
+    assert first.filter(feature="city")["level"].to_list() == labels["city"][5:8].to_list()
+    np.testing.assert_allclose(first["prediction"][::4], model.predict(codes[5:8]))
+
+
+def test_columns_that_a_pipeline_drops_may_be_absent():
+    columns = make_column_transformer((StandardScaler(), ["age", "income"]))
+    model = make_pipeline(columns, SVR()).fit(PEOPLE.to_pandas(), TARGET)
+    found = wf.Explainer(model, PEOPLE[:5, :2]).shap(PEOPLE[5:8, :3])
+    expected = wf.Explainer(model, PEOPLE[:5]).shap(PEOPLE[5:8])
+    np.testing.assert_allclose(found["contribution"], expected["contribution"], atol=1e-12)
+
+
+def test_a_function_names_the_columns_of_arrays_by_features():
+    explainer = wf.Explainer(lambda f: f["a"] - f["b"], np.zeros((1, 2)), features=["a", "b"])
+    assert explainer.shap(np.array([[3, 2]]))["contribution"].to_list() == [3, -2]
 
 
 def test_any_object_that_predicts():

@@ -6,14 +6,15 @@ import sys
 from itertools import permutations
 
 import numpy as np
-import oracles
 import polars as pl
 import pytest
-import whyframe as wf
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from oracles import as_frame, assert_sums, problems, wide
 from polars.testing import assert_frame_equal
+
+import oracles
+import whyframe as wf
+from oracles import as_frame, assert_sums, problems, wide
 from whyframe.models import links
 
 SEEDS = st.integers(0, 2**32)
@@ -168,7 +169,7 @@ def test_estimates_are_unbiased_and_their_errors_cover_the_truth(method, budget)
     misses = runs["contribution"].to_numpy().reshape(100, -1)[:, :-1] - truth
     errors = runs["std_error"].to_numpy().reshape(100, -1)[:, :-1]
     assert np.linalg.norm(misses.mean(axis=0)) < 0.25 * np.linalg.norm(misses.std(axis=0))
-    assert 0.9 <= (np.abs(misses) <= 1.96 * errors).mean()
+    assert (np.abs(misses) <= 1.96 * errors).mean() >= 0.9
     assert np.sqrt((errors**2).mean() / (misses**2).mean()) < 2.5
 
 

@@ -3,14 +3,14 @@
 import numpy as np
 import polars as pl
 import pytest
-import whyframe as wf
 from sklearn.cluster import KMeans
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.svm import SVC
-from whyframe.plot.break_down import break_down as plot
+
+import whyframe as wf
 
 TABLE = pl.DataFrame(np.random.default_rng(0).normal(size=(40, 3)), schema=["a", "b", "c"])
-WIDE = pl.DataFrame(np.random.default_rng(0).normal(size=(40, 2000)))
+WIDE = pl.DataFrame(np.random.default_rng(0).normal(size=(40, 1100)))
 A, TOTAL = pl.col("a"), pl.sum_horizontal(pl.all())
 
 
@@ -37,8 +37,9 @@ class Labeller:
         (pl.when(A > 0).then(pl.lit("yes")).otherwise(pl.lit("no")), "Class labels"),
         (lambda frame: np.where(frame["a"] > 0, "1", "0"), "Class labels"),
         (lambda frame: np.where(frame["a"] > 0, "1", "0").astype(object), "Class labels"),
-        (Labeller(), "predicts only labels"),
-        (KMeans(2, n_init=1).fit(TABLE), "predicts only labels"),
+        (SVC().fit(TABLE, np.arange(40) % 2).predict, "gives labels"),
+        (Labeller(), "gives labels"),
+        (KMeans(2, n_init=1).fit(TABLE), "gives labels"),
         (SVC(decision_function_shape="ovo").fit(TABLE, np.arange(40) % 3), "pairs of classes"),
         (A / A.sum(), "own row alone"),
         (lambda frame: frame.sort("a")["b"], "keep the rows' order"),
@@ -89,12 +90,12 @@ def test_bad_options(method, options, message):
         getattr(wf.Explainer(TOTAL, TABLE), method)(TABLE, **options)
 
 
-@pytest.mark.parametrize("columns", [22, 2000])
+@pytest.mark.parametrize("columns", [22, 1100])
 def test_too_much_work_is_refused_before_any_is_done(columns):
     heights = []
     table = WIDE[:, :columns]
     explainer = wf.Explainer(lambda frame: heights.append(frame.height) or frame[:, 0], table)
-    with pytest.raises(wf.WhyframeError, match='limit of 33,554,432. Use method="sampling"'):
+    with pytest.raises(wf.WhyframeError, match=r'limit of 33,554,432\. Use method="sampling"'):
         explainer.shap(table[:2], method="exact")
     with pytest.raises(wf.WhyframeError, match="beyond the limit"):
         explainer.shap(table[:2], budget=10**30)
@@ -159,4 +160,4 @@ def test_frames_that_the_plot_cannot_draw():
         (pl.concat([why, why]), 0, "several lines"),
     ]:
         with pytest.raises(wf.WhyframeError, match=message):
-            plot(frame, row)
+            wf.plot.break_down(frame, row)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -125,7 +126,7 @@ class BreakDown:
         cumulative = gains[..., 1:] + base[:, None, None, None]
         cumulative[..., -1] = prediction[..., None]
 
-        def flat(values: NDArray[np.generic]) -> NDArray[np.generic]:
+        def flat(values: Any) -> Any:
             return values.swapaxes(0, 1).ravel()
 
         output, row, order, step = map(flat, np.indices(cumulative.shape, np.uint32))

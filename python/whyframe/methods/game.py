@@ -27,8 +27,9 @@ def shapley_values(
 
     Args:
         game: A function from a frozenset of players to a number, or a table of every coalition:
-            a dict with tuples or frozensets as keys, or a DataFrame with a column of lists of
-            players and a column of numbers. In a table, the empty coalition defaults to 0.
+            a dict with tuples or frozensets as keys, or a DataFrame with a column of numbers and
+            either a column of lists of players or a Boolean column for each player. In a table,
+            the empty coalition defaults to 0.
         players: Their names. By default, those in the table.
         budget: The most calls of a function. If its coalitions are more, they are sampled.
 
@@ -44,7 +45,7 @@ def shapley_values(
         table, names = _table(game, names)
         worth, budget = table.__getitem__, len(table)
     elif callable(game) and names is not None:
-        worth = game  # type: ignore[assignment]
+        worth = game
     else:
         raise WhyframeError(
             "Give a game as a function of a set and a list of players, or as a table: a dict or "
@@ -116,10 +117,13 @@ def _members(key: Any, names: list[Hashable] | None) -> list[Hashable]:
 
 def _lines(table: pl.DataFrame) -> Iterable[tuple[Any, float]]:
     lists = [column for column in table if isinstance(column.dtype, pl.List)]
+    flags = [column for column in table if column.dtype == pl.Boolean]
     numbers = [column for column in table if column.dtype.is_numeric()]
-    if len(lists) != 1 or len(numbers) != 1:
+    if len(numbers) != 1 or len(lists) + bool(flags) != 1:
         raise WhyframeError(
-            "A table of coalitions needs one column of lists of players and one of numbers, "
-            f"but has {listing(map(str, table.dtypes))}. Select those two."
+            "A table of coalitions needs one column of numbers, and either one column of lists of "
+            f"players or a Boolean column for each. It has {listing(map(str, table.dtypes))}."
         )
-    return zip(lists[0].to_list(), numbers[0].to_list(), strict=True)
+    names = [column.name for column in flags]
+    coalitions = (list(compress(names, own)) for own in zip(*flags, strict=True))
+    return zip(lists[0].to_list() if lists else coalitions, numbers[0].to_list(), strict=True)

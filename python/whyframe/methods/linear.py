@@ -30,6 +30,7 @@ class _NotLinear(Exception):
 
 @dataclass(frozen=True)
 class _Linear:
+    model: BlackBox
     estimator: Any
     #: (outputs, columns), for the columns that `preprocessing` makes.
     coefficients: Floats
@@ -39,7 +40,7 @@ class _Linear:
     def terms(self, rows: pl.DataFrame, players: Players) -> tuple[Floats, Floats]:
         """Each player's term, (outputs, players, rows), and the constant, (outputs, rows)."""
         outputs, player_of = len(self.coefficients), players.of_column()
-        terms = np.zeros((outputs, len(players) + 1, rows.height))
+        rows, terms = self.model.coded(rows), np.zeros((outputs, len(players) + 1, rows.height))
         if self.preprocessing is None:
             for column, player, own in zip(rows, player_of, self.coefficients.T, strict=True):
                 numbers = Numbers().encode(column).cast(pl.Float64).to_numpy()
@@ -51,9 +52,9 @@ class _Linear:
             seats = [
                 player_of[own[0]] if own else len(players) for own in self.preprocessing.sources
             ]
-            output, column = np.indices(self.coefficients.shape).reshape(2, -1)
+            output, place = np.indices(self.coefficients.shape).reshape(2, -1)
             lines = terms.reshape(outputs * (len(players) + 1), rows.height)
-            places = (output * (len(players) + 1) + np.array(seats)[column], column)
+            places = (output * (len(players) + 1) + np.array(seats)[place], place)
             sums = sparse.csc_array((self.coefficients.ravel(), places), (len(lines), len(seats)))
             for row, first, block in self.preprocessing.matrices(rows):
                 own = sums[:, first : first + block.shape[1]] @ block.T
@@ -73,12 +74,14 @@ class _Linear:
 
 def _read(subject: Subject) -> _Linear:
     model = subject.model
-    final = source = model.source if isinstance(model, BlackBox) else None
+    if not isinstance(model, BlackBox):
+        raise _NotLinear("The model is a sum of trees.")
+    final: Any = model.source
     steps: list[Any] = []
     if "sklearn" in sys.modules:
         from whyframe.models.sklearn.steps import split_pipeline
 
-        steps, final = split_pipeline(source)
+        steps, final = split_pipeline(final)
     if getattr(final, "coef_", None) is None or not hasattr(final, "intercept_"):
         raise _NotLinear("The model has no coef_ and intercept_.")
     if subject.unit != model.link.raw_unit:
@@ -90,13 +93,15 @@ def _read(subject: Subject) -> _Linear:
     if coefficients.shape != (model.width, *widths) or len(intercept) not in (1, model.width):
         raise _NotLinear("The model does not have one coefficient for each output and column.")
     if not steps:
-        return _Linear(final, coefficients, intercept, None)
+        return _Linear(model, final, coefficients, intercept, None)
 
     from whyframe.models.sklearn.preprocessing import Preprocessing
     from whyframe.models.sklearn.steps import Unreadable
 
     try:
-        return _Linear(final, coefficients, intercept, Preprocessing.of(source, steps, *widths))
+        return _Linear(
+            model, final, coefficients, intercept, Preprocessing.of(model.source, steps, *widths)
+        )
     except Unreadable as reason:
         raise _NotLinear(str(reason)) from None
 

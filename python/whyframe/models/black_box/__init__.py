@@ -24,6 +24,8 @@ def read(
         model = functions.read_expressions(expressions, hints)
     elif estimators.predicts(source):
         model = estimators.read(source, hints, link)
+    elif (owner := estimators.owner_of(source)) is not None:
+        model = estimators.read(owner, hints, link, getattr(source, "__name__", None))
     elif callable(source):
         model = functions.read_function(source, hints)
     else:

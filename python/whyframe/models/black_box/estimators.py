@@ -1,5 +1,6 @@
 """Objects that predict: scikit-learn's estimators and Pipelines, boosters, and their like."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from importlib import import_module
@@ -10,9 +11,8 @@ import polars as pl
 
 from whyframe.arrays import Floats
 from whyframe.errors import WhyframeError
-from whyframe.frames.matching import match_columns
 from whyframe.models import library_of, links
-from whyframe.models.black_box.model import BlackBox, trial_rows, try_out
+from whyframe.models.black_box.model import BlackBox, try_out
 from whyframe.models.black_box.scores import read_scores
 from whyframe.models.coding import label_text
 from whyframe.models.fitted_form import FittedForm, first_step, fitted_names, fitted_width
@@ -79,9 +79,18 @@ class _Call:
         return getattr(self.estimator, self.method)(table, **self.options)
 
 
-def read(source: Any, hints: Hints, link: Link | None) -> BlackBox:
+def owner_of(function: object) -> Any:
+    """The estimator, if this is one of its methods that predict."""
+    owner = getattr(function, "__self__", None)
+    return (
+        owner if getattr(function, "__name__", "") in _METHODS and hasattr(owner, "fit") else None
+    )
+
+
+def read(source: Any, hints: Hints, link: Link | None, method: str | None = None) -> BlackBox:
+    """With `method`, that one gives the scores on both scales."""
     source = getattr(source, "best_estimator_", source)
-    raw, response = _calls(source)
+    raw, response = _calls(source, method)
     features, count = _features(source, hints)
     model = BlackBox(
         features=features,
@@ -91,36 +100,11 @@ def read(source: Any, hints: Hints, link: Link | None) -> BlackBox:
         link=links.IDENTITY,
         raw=raw,
         source=source,
-        labelled=_labelled(source, count),
     )
-    rows = None
-    if (background := hints.background) is not None:
-        if features is not None and background.columns == [f"column_{at}" for at in range(count)]:
-            background = background.rename(dict(zip(background.columns, features, strict=True)))
-        rows = trial_rows(background[match_columns(model, background.columns, (), "background")])
-        model.dtypes = tuple(rows.dtypes)
-
-    classes = _classes(source)
-    responses = None if rows is None else read_scores(response(rows), rows)[0]
-    shares = response.method == "predict_proba"
-    competing = responses is None or not shares or np.allclose(responses.sum(axis=0), 1, atol=1e-3)
-    model.classifier = competing and (classes is not None or (shares and responses is not None))
-    if model.classifier and (classes is None or len(classes) == 2):
-        raw, response = replace(raw, binary=True), replace(response, binary=True)
-    model.raw, model.response = raw, None if raw == response else response
-
-    scores = None
-    if rows is None:
-        model.width = _stated_width(source, classes)
-    else:
-        scores, model.labels = try_out(raw, rows)
-        model.width, responses = len(scores), read_scores(response(rows), rows)[0]
-    if classes is not None:
-        fits = len(classes) == (max(model.width, 2) if model.classifier else model.width)
-        model.labels, model.classifier = classes if fits else None, model.classifier and fits
-    elif (targets := _classes_of_targets(source)) and len(targets) == model.width:
-        model.labels, model.classifier = targets, False
-    model.link = link or _link(raw, response, scores, responses)
+    model.accept_labels(hints, known=_follow_steps(model, source))
+    rows = None if hints.background is None else model.trial_rows(hints.background)
+    _learn_outputs(model, raw, response, rows)
+    model.link = link or model.link
     if _is_booster(source):
         model.classifier = model.link.function == ("sigmoid" if model.width == 1 else "softmax")
     if hints.features is not None:
@@ -129,13 +113,48 @@ def read(source: Any, hints: Hints, link: Link | None) -> BlackBox:
     return model
 
 
-def _calls(source: Any) -> tuple[_Call, _Call]:
+def _learn_outputs(model: BlackBox, raw: _Call, response: _Call, rows: pl.DataFrame | None) -> None:
+    """Set the outputs and the link: from the scores of `rows`, or else from the attributes."""
+    source, shares = model.source, response.method == "predict_proba"
+    classes = _classes(source)
+    model.classifier = classes is not None
+    if shares and rows is not None:
+        # The probabilities of several labels do not compete, and those of a mixture do.
+        totals = read_scores(response(rows.clone()), rows)[0].sum(axis=0)
+        model.classifier = bool(np.allclose(totals, 1, atol=1e-3))
+    if model.classifier and (classes is None or len(classes) == 2):
+        raw, response = replace(raw, binary=True), replace(response, binary=True)
+    model.raw, model.response = raw, None if raw == response else response
+
+    scores = responses = None
+    if rows is None:
+        model.width = _stated_width(source, classes)
+    else:
+        scores, model.labels = try_out(raw, rows)
+        model.width, responses = len(scores), read_scores(response(rows.clone()), rows)[0]
+    if classes is not None:
+        model.classifier |= model.width == 1 and len(classes) == 2
+        fits = len(classes) == (max(model.width, 2) if model.classifier else model.width)
+        model.labels, model.classifier = classes if fits else None, model.classifier and fits
+    elif (targets := _classes_of_targets(source)) and len(targets) == model.width:
+        model.labels, model.classifier = targets, False
+    model.link = _link(raw, response, scores, responses)
+
+
+def _calls(source: Any, method: str | None) -> tuple[_Call, _Call]:
     """The methods that give the raw score and the response."""
     final, form = last_step(source), FittedForm.of(source)
     methods = [name for name in _METHODS if callable(getattr(source, name, None))]
+    methods = methods if method is None else [method]
+    if methods[0] == "predict" and _gives_labels(final) and (method or not _library(final)):
+        raise WhyframeError(
+            f"The predict method of a {type(final).__name__} gives labels, which cannot be "
+            "explained. Pass a model with predict_proba or decision_function, or a function that "
+            "returns numbers."
+        )
     own = "predict_proba" if "predict_proba" in methods else methods[0]
     response = _Call(source, form, own)
-    if library := _library(final):
+    if not method and (library := _library(final)):
         form.categories |= bool(getattr(final, "pandas_categorical", None))
         margin = {} if type(final).__name__ == "CatBoostRanker" else _MARGINS[library]
         return _Call(source, form, "predict", margin), response
@@ -148,12 +167,12 @@ def _calls(source: Any) -> tuple[_Call, _Call]:
                 'Set its decision_function_shape to "ovr".'
             )
         return response, response
-    if methods[0] == "predict" and any(hasattr(final, a) for a in ("classes_", "labels_")):
-        raise WhyframeError(
-            f"A {type(final).__name__} predicts only labels, which cannot be explained. Pass a "
-            "model with predict_proba or decision_function, or a function that returns numbers."
-        )
     return _Call(source, form, methods[0]), response
+
+
+def _gives_labels(estimator: object) -> bool:
+    labels = (getattr(estimator, name, None) for name in ("classes_", "labels_"))
+    return any(own is not None and len(own) for own in labels)
 
 
 def _features(source: Any, hints: Hints) -> tuple[tuple[str, ...] | None, int]:
@@ -167,8 +186,8 @@ def _features(source: Any, hints: Hints) -> tuple[tuple[str, ...] | None, int]:
             names = None if own is None else tuple(own)
             count = first.num_feature() if library == "lightgbm" else first.num_features()
         if names and names[-1] in (str(len(names) - 1), f"Column_{len(names) - 1}"):
-            names, count = None, len(names)  # The library made those names up.
-    count = len(names) if names else count
+            count, names = len(names), None  # The library made those names up.
+    count = count if names is None else len(names)
     if hints.features is not None and count in (None, len(hints.features)):
         return hints.features, len(hints.features)
     if count is not None:
@@ -181,16 +200,22 @@ def _features(source: Any, hints: Hints) -> tuple[tuple[str, ...] | None, int]:
     return tuple(hints.background.columns), hints.background.width
 
 
-def _labelled(source: Any, count: int) -> frozenset[int]:
-    """The columns that a Pipeline encodes as labels, as far as its steps can be followed."""
+def _follow_steps(model: BlackBox, source: Any) -> Collection[int]:
+    """Note the columns that a Pipeline drops or encodes, as far as its steps can be followed.
+
+    Returns the positions of those whose text it knows.
+    """
     if first_step(source) is source:
-        return frozenset()
+        return ()
+    from whyframe.models.sklearn.pipeline import _dropped as dropped_columns
     from whyframe.models.sklearn.steps import Origin, Tracer, Unreadable, split_pipeline
 
-    tracer = Tracer()
+    tracer, columns = Tracer(), [Origin(at, intact=True) for at in range(model.feature_count)]
     with suppress(Unreadable):
-        tracer.chain(split_pipeline(source)[0], [Origin(at, True) for at in range(count)], None)
-    return frozenset(tracer.categorical)
+        tracer.chain(split_pipeline(source)[0], columns, None)
+    model.labelled = frozenset(tracer.categorical)
+    model.optional = dropped_columns(first_step(source), model.features or ())
+    return tracer.textual
 
 
 def _classes(source: Any) -> tuple[str, ...] | None:
@@ -216,9 +241,8 @@ def _stated_width(source: Any, classes: tuple[str, ...] | None) -> int:
     if (targets := getattr(source, "classes_", None)) is not None and len(targets):
         return len(_classes_of_targets(source) or targets)
     final = last_step(source)
-    if np.ndim(coefficients := getattr(final, "coef_", None)) == 2:
-        return len(coefficients)  # type: ignore[arg-type]
-    return int(getattr(final, "n_outputs_", 1))
+    shape = np.shape(getattr(final, "coef_", ()))
+    return int(shape[0] if len(shape) == 2 else getattr(final, "n_outputs_", 1))
 
 
 def _link(raw: _Call, response: _Call, scores: Floats | None, responses: Floats | None) -> Link:

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import polars as pl
 
 from whyframe.errors import WhyframeError
-from whyframe.frames.matching import match_columns
-from whyframe.models.black_box.model import BlackBox, Scorer, trial_rows, try_out
+from whyframe.models.black_box.model import BlackBox, Scorer, try_out
 from whyframe.models.links import IDENTITY
 from whyframe.models.model import Hints
 
@@ -18,7 +18,7 @@ def as_expressions(source: object) -> list[pl.Expr]:
         if all(isinstance(own, pl.Expr) for own in source.values()):
             return [own.alias(str(label)) for label, own in source.items()]
         return []
-    several = list(source) if isinstance(source, list | tuple) else [source]
+    several: list[Any] = list(source) if isinstance(source, list | tuple) else [source]
     return several if all(isinstance(own, pl.Expr) for own in several) else []
 
 
@@ -58,8 +58,8 @@ def read_function(function: Scorer, hints: Hints, width: int = 1) -> BlackBox:
     model = BlackBox(
         features=features, feature_count=len(features), width=width, link=IDENTITY, raw=function
     )
+    model.accept_labels(hints)
     if background is not None:
-        rows = trial_rows(background[match_columns(model, background.columns, (), "background")])
-        scores, model.labels = try_out(function, rows)
-        model.width, model.dtypes = len(scores), tuple(rows.dtypes)
+        scores, model.labels = try_out(function, model.trial_rows(background))
+        model.width = len(scores)
     return model

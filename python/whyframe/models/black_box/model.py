@@ -1,7 +1,7 @@
 """The model that is known only by its answers."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
@@ -9,9 +9,10 @@ import polars as pl
 from whyframe.arrays import Floats, Integers
 from whyframe.errors import WhyframeError
 from whyframe.frames.cells import take
+from whyframe.frames.matching import model_columns
 from whyframe.models.black_box.scores import read_scores
-from whyframe.models.coding import as_text, is_text
-from whyframe.models.model import Model
+from whyframe.models.coding import Levels, as_text, is_text
+from whyframe.models.model import Hints, Model
 from whyframe.progress import Advance
 
 Scorer = Callable[[pl.DataFrame], object]
@@ -40,6 +41,8 @@ class BlackBox(Model):
     dtypes: tuple[pl.DataType, ...] | None = None
     #: The positions of the features that a Pipeline encodes as labels, whatever their type.
     labelled: frozenset[int] = frozenset()
+    #: From `categories=`: the features that the model takes as codes, by position.
+    levels: Mapping[int, Levels] = field(default_factory=dict)
 
     def predict(self, rows: pl.DataFrame, advance: Advance | None = None) -> Floats:
         return self._score(self.raw, rows, advance)
@@ -50,11 +53,49 @@ class BlackBox(Model):
         return self._score(self.response, rows, advance)
 
     def shown(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
-        return [as_text(own) if at in self.labelled else own for at, own in enumerate(rows)]
+        def show(at: int, column: pl.Series) -> pl.Series:
+            if at in self.levels:
+                return self.levels[at].shown(column)
+            return as_text(column) if at in self.labelled else column
+
+        return [show(at, column) for at, column in enumerate(rows)]
 
     def text_features(self) -> frozenset[int]:
-        empty = (pl.Series(dtype=dtype) for dtype in self.dtypes or ())
-        return frozenset(at for at, column in enumerate(empty) if is_text(column))
+        return frozenset(at for at, dtype in enumerate(self.dtypes or ()) if _is_text(dtype))
+
+    def accept_labels(self, hints: Hints, known: Collection[int] = ()) -> None:
+        """Apply `categories=`, except to the features whose labels the model knows itself."""
+        places = {name: at for at, name in enumerate(self.features or ())}
+        self.levels = {
+            places[name]: Levels(labels, unseen=None, numbers="codes")
+            for name, labels in hints.categories.items()
+            if name in places and places[name] not in known
+        }
+
+    def coded(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """The rows as the model takes them, in a frame of their own that it may edit in place."""
+        if not self.levels:
+            return rows.clone()
+        columns = rows.get_columns()
+        for at, levels in self.levels.items():
+            columns[at] = levels.encode(columns[at])
+        return pl.DataFrame(columns)
+
+    def trial_rows(self, background: pl.DataFrame) -> pl.DataFrame:
+        """A few coded rows from all over the background, on which to learn what the model returns.
+
+        Also notes the background's types.
+        """
+        if background.is_empty():
+            raise WhyframeError("The background has no rows. Give at least one reference row.")
+        chosen = np.linspace(0, background.height - 1, min(background.height, _TRIAL_ROWS))
+        rows = _rows_at(background, chosen.astype(int))
+        unnamed = rows.columns == [f"column_{at}" for at in range(self.feature_count)]
+        if unnamed and self.features is not None and set(self.features) != set(rows.columns):
+            rows.columns = list(self.features)
+        rows = model_columns(self, rows, (), "background")
+        self.dtypes = tuple(rows.dtypes)
+        return self.coded(rows)
 
     def _score(self, scorer: Scorer, rows: pl.DataFrame, advance: Advance | None) -> Floats:
         scores = np.empty((self.width, rows.height))
@@ -63,8 +104,7 @@ class BlackBox(Model):
         step = rows_a_call(rows.width)
         for start in range(0, rows.height, step):
             part = rows.slice(start, step)
-            # The copy shares its buffers, and keeps a model's in-place edits from our frame.
-            found, _ = read_scores(scorer(part.clone()), part)
+            found, _ = read_scores(scorer(self.coded(part)), part)
             if len(found) != self.width:
                 raise WhyframeError(
                     f"The model returned {len(found)} outputs, not {self.width}. It must always "
@@ -82,19 +122,15 @@ def cast_like(column: pl.Series, dtype: pl.DataType) -> pl.Series:
         return column
     if column.null_count() == len(column):
         return pl.Series(dtype=dtype).clear(len(column)).alias(column.name)
-    if is_text(column) and is_text(pl.Series(dtype=dtype)):
+    if is_text(column) and _is_text(dtype):
         text = column.alias("").cast(pl.String)  # Polars may read a name as a pattern.
         cast = text.cast(dtype, strict=False)
         return (cast if cast.null_count() == text.null_count() else text).alias(column.name)
     return column
 
 
-def trial_rows(background: pl.DataFrame) -> pl.DataFrame:
-    """A few rows from all over the background, on which to learn what a model returns."""
-    if background.is_empty():
-        raise WhyframeError("The background has no rows. Give at least one reference row.")
-    chosen = np.linspace(0, background.height - 1, min(background.height, _TRIAL_ROWS))
-    return _rows_at(background, chosen.astype(int))
+def _is_text(dtype: pl.DataType) -> bool:
+    return is_text(pl.Series(dtype=dtype))
 
 
 def _rows_at(frame: pl.DataFrame, positions: Integers) -> pl.DataFrame:
@@ -110,7 +146,11 @@ def try_out(scorer: Scorer, rows: pl.DataFrame) -> tuple[Floats, tuple[str, ...]
         # Wide enough for half precision, whose rounding varies with the batch.
         slack = 0.01 * np.ptp(scores, axis=1) + 0.002 * np.abs(scores).max(axis=1)
         first = scores[:, ::-1][:, : fewer.height]
-        if again.shape != first.shape or (slack < np.abs(again - first).T).any():
+        # Rounding may also break a tie, as between neighbours, so the odd row may differ by more.
+        if (
+            again.shape != first.shape
+            or (slack < np.abs(again - first).T).any(axis=1).mean() > 0.25
+        ):
             raise WhyframeError(
                 "The model gave the same rows other scores in another batch, so an explanation "
                 "would be wrong. Make each score depend on its own row alone: replace means, "
