@@ -22,7 +22,7 @@ def test_bars_have_their_spread(explainer):
     chart = permutation_importance(ranking.reverse(), top=3)
     (whiskers,) = layers(chart, "rule")
     assert whiskers["feature"].to_list() == ranking["feature"][:3].to_list()
-    assert_allclose(whiskers["high"] - whiskers["low"], 4 * ranking["std_error"][:3])
+    assert_allclose(whiskers["high"] - whiskers["low"], 2 * 1.96 * ranking["std_error"][:3])
     assert any("1 smaller not shown" in text for text in texts(chart))
     both = pl.concat([ranking.with_columns(split=pl.lit(name)) for name in ("train", "test")])
     assert len(layers(permutation_importance(both), "bar")) == 2

@@ -18,7 +18,7 @@ _COLUMNS = ("output", "feature", "importance", "std_error")
 def permutation_importance(
     ranking: Why, *, top: int | None = 20, kind: Literal["difference", "ratio"] = "difference"
 ) -> Figure:
-    """Draw each feature's importance, with a whisker of two standard errors either way.
+    """Draw each feature's importance, with a whisker for the 95% interval of its mean.
 
     Args:
         ranking: From `Explainer.permutation_importance`. Any column added to it, such as the
@@ -40,7 +40,7 @@ def _draw(ranking: pl.DataFrame, top: int | None, start: float) -> Figure:
             "The frame has a feature more than once. Add a column that tells its parts apart, "
             'such as with_columns(split=pl.lit("test")).'
         )
-    size, spread = pl.col("importance"), 2 * pl.col("std_error").fill_null(0)
+    size, spread = pl.col("importance"), style.WHISKER * pl.col("std_error").fill_null(0)
     shown = ranking.sort("importance", descending=True, maintain_order=True)[:top].select(
         pl.col("feature").cast(pl.String),
         "importance",
@@ -51,9 +51,9 @@ def _draw(ranking: pl.DataFrame, top: int | None, start: float) -> Figure:
     )
     shown = shown.with_columns(text=pl.Series(amounts(shown["importance"])))
     low, high = min(start, *shown["low"]), max(start, *shown["high"])
-    title = ["permutation importance", "(whiskers: 2 standard errors)"]
+    title = ["permutation importance", "(whiskers: 95% interval)"]
     if left_out := ranking.height - shown.height:
-        title[1] = f"(whiskers: 2 standard errors; {left_out:,} smaller not shown)"
+        title[1] = f"(whiskers: 95% interval; {left_out:,} smaller not shown)"
     scale = alt.Scale(domain=[low, high + (0.12 * (high - low) or 1)], nice=False, zero=False)
     features = alt.Scale(domain=shown["feature"].to_list(), paddingInner=0.28, paddingOuter=0.14)
     chart = alt.Chart().encode(y=alt.Y("feature:N", scale=features, axis=style.name_axis()))
