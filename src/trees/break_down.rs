@@ -1,13 +1,16 @@
 //! The worth of several coalitions at once, where unknown players follow the training covers.
 
-use std::ops::Range;
+use std::array::from_fn;
 
+use fearless_simd::dispatch;
 use rayon::prelude::*;
 
 use crate::error::check_shape;
 use crate::{Columns, Ensemble, Error, Players, Tile, Tree, Watch, cut, report};
 
 const ROWS_A_TASK: usize = 32;
+/// Coalitions that go through a tree together.
+const LANES: usize = 16;
 
 /// Each row has `lists` lists of `length` coalitions.
 #[derive(Clone, Copy)]
@@ -46,73 +49,98 @@ pub fn worths(
     let trees: Vec<&Tree> = ensemble.trees().iter().filter(wanted).collect();
     out.par_chunks_mut(cells.max(1)).zip(tiles).try_for_each(|(out, rows)| {
         let tile = ensemble.tile(columns, rows);
-        let mut walker =
-            Walker { tile: &tile, players, outputs, length, stays, reach: vec![], pending: vec![] };
+        let mut walker = Walker { tile: &tile, players, outputs, unknown: vec![], pending: vec![] };
+        let mut totals = vec![[0.0; LANES]; outputs.len()];
         for (at, out) in out.chunks_exact_mut(list_cells).enumerate() {
             let joins = &joins[(tile.start() * lists + at) * players.count()..][..players.count()];
-            for (out, &output) in out.chunks_exact_mut(length).zip(outputs) {
-                out.fill(ensemble.intercept()[output]);
+            for first in (0..length).step_by(LANES) {
+                walker.unknown.clear();
+                walker
+                    .unknown
+                    .extend(joins.iter().map(|&join| Lanes::without(join as usize, first, stays)));
+                for (totals, &output) in totals.iter_mut().zip(outputs) {
+                    totals.fill(ensemble.intercept()[output]);
+                }
+                dispatch!(ensemble.level, _ => walker.add_trees(&trees, at / lists, &mut totals));
+                for (out, totals) in out.chunks_exact_mut(length).zip(&totals) {
+                    out[first..].iter_mut().zip(totals).for_each(|(out, total)| *out = *total);
+                }
+                report(watch, 1.0 / (lists * length.div_ceil(LANES)) as f64)?;
             }
-            trees.iter().for_each(|tree| walker.add_tree(tree, at / lists, joins, out));
-            report(watch, 1.0 / lists as f64)?;
         }
         Ok(())
     })
+}
+
+/// A weight for each of some consecutive coalitions.
+#[derive(Clone, Copy)]
+struct Lanes {
+    weights: [f64; LANES],
+    /// A bit for each weight that need not be 0.
+    live: u32,
+}
+
+impl Lanes {
+    const ONES: Self = Self { weights: [1.0; LANES], live: (1 << LANES) - 1 };
+
+    /// 1 for each coalition from `first` on that lacks a player, and 0 for the others.
+    fn without(join: usize, first: usize, stays: bool) -> Self {
+        let lacks = |lane: usize| if stays { first + lane < join } else { first + lane != join };
+        let live = (0..LANES).map(|lane| u32::from(lacks(lane)) << lane).sum();
+        Self { weights: from_fn(|lane| f64::from(lacks(lane))), live }
+    }
 }
 
 struct Walker<'a> {
     tile: &'a Tile,
     players: &'a Players,
     outputs: &'a [usize],
-    length: usize,
-    stays: bool,
-    /// For each pending node, the chance of reaching it under each coalition, end to end.
-    reach: Vec<f64>,
-    /// A node, and where its chances begin. Coalitions beyond their end never reach it.
-    pending: Vec<(usize, usize)>,
+    /// For each player, the coalitions that lack it.
+    unknown: Vec<Lanes>,
+    /// Nodes off the row's own path, each with the chances of reaching it.
+    pending: Vec<(usize, Lanes)>,
 }
 
 impl Walker<'_> {
-    fn add_tree(&mut self, tree: &Tree, row: usize, joins: &[u32], out: &mut [f64]) {
-        self.reach.resize(self.length, 1.0);
-        self.pending.push((0, 0));
-        while let Some((node, start)) = self.pending.pop() {
-            if tree.is_leaf(node) {
-                self.add_leaf(tree, node, start, out);
-                self.reach.truncate(start);
-                continue;
-            }
-            let count = self.reach.len() - start;
-            let first = count.min(joins[self.players.at(tree, node)] as usize);
-            let known = first..if self.stays { count } else { count.min(first + 1) };
-            let [left, right] = tree.children(node);
-            let passes = self.tile.passes(tree.nodes[node].test, row);
-            let (taken, other) = if passes { (left, right) } else { (right, left) };
-
-            let others = if known.end == count { known.start } else { count };
-            self.reach.extend_from_within(start..start + others);
-            let (own, copy) = self.reach[start..].split_at_mut(count);
-            scale_unknown(own, &known, tree.shares[taken]);
-            copy.iter_mut().for_each(|chance| *chance *= tree.shares[other]);
-            copy.get_mut(known).into_iter().for_each(|chances| chances.fill(0.0));
-            self.pending.push((taken, start));
-            if others > 0 {
-                self.pending.push((other, start + count));
+    #[inline(always)]
+    fn add_trees(&mut self, trees: &[&Tree], row: usize, totals: &mut [[f64; LANES]]) {
+        for tree in trees {
+            self.pending.push((0, Lanes::ONES));
+            while let Some((node, reach)) = self.pending.pop() {
+                let (leaf, chances) = self.descend(tree, row, node, reach);
+                for (totals, output) in totals.iter_mut().zip(self.outputs) {
+                    if tree.outputs.contains(output) {
+                        let value = tree.value(leaf)[output - tree.outputs.start];
+                        *totals = from_fn(|lane| totals[lane] + chances[lane] * value);
+                    }
+                }
             }
         }
     }
 
-    fn add_leaf(&self, tree: &Tree, node: usize, start: usize, out: &mut [f64]) {
-        for (out, output) in out.chunks_exact_mut(self.length).zip(self.outputs) {
-            if tree.outputs.contains(output) {
-                let value = tree.value(node)[output - tree.outputs.start];
-                out.iter_mut().zip(&self.reach[start..]).for_each(|(out, own)| *out += own * value);
+    /// Follows the row to a leaf, and leaves the other side of each split for later.
+    #[inline(always)]
+    fn descend(
+        &mut self,
+        tree: &Tree,
+        row: usize,
+        mut node: usize,
+        reach: Lanes,
+    ) -> (usize, [f64; LANES]) {
+        let mut chances = reach.weights;
+        while !tree.is_leaf(node) {
+            let (unknown, children) =
+                (&self.unknown[self.players.at(tree, node)], tree.children(node));
+            let side = usize::from(!self.tile.passes(tree.nodes[node].test, row));
+            let (other, live) = (children[1 - side], reach.live & unknown.live);
+            if live != 0 {
+                let share = tree.shares[other];
+                let weights = from_fn(|lane| chances[lane] * unknown.weights[lane] * share);
+                chances = from_fn(|lane| chances[lane] - weights[lane]);
+                self.pending.push((other, Lanes { weights, live }));
             }
+            node = children[side];
         }
+        (node, chances)
     }
-}
-
-fn scale_unknown(chances: &mut [f64], known: &Range<usize>, share: f64) {
-    chances[..known.start].iter_mut().for_each(|chance| *chance *= share);
-    chances[known.end..].iter_mut().for_each(|chance| *chance *= share);
 }

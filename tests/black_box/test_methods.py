@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import oracles
 import polars as pl
 import pytest
 
@@ -79,6 +80,20 @@ def test_random_orders_are_each_kept_and_follow_the_seed():
     assert_sums(why, by=["order"])
     assert why.equals(STEPS.break_down(ONES, orders=25))
     assert not why.equals(STEPS.break_down(ONES, orders=25, seed=1))
+
+
+def test_more_features_than_the_tree_kernel_takes_in_one_pass():
+    rng = np.random.default_rng(0)
+    forest, row = [oracles.random_tree(rng, 40, 7) for _ in range(5)], rng.normal(1, 1, (1, 40))
+    why = wf.Explainer(oracles.tree_model(forest, 40)).break_down(oracles.as_frame(row))
+    order = [int(name[1:]) for name in why["feature"]]
+
+    def worth(known):
+        return sum(oracles.expectation(tree, row, known) for tree in forest).item()
+
+    path = [worth(order[: step + 1]) for step in range(40)]
+    np.testing.assert_allclose(why["cumulative"], path, atol=1e-12)
+    assert (np.diff([abs(worth([own]) - worth([])) for own in order]) <= 1e-12).all()
 
 
 def test_a_background_larger_than_one_model_call():
