@@ -1,6 +1,6 @@
 """Files of 30,000,000 rows, Spark, and the time that the command takes to start.
 
-At full size this takes about ten minutes and 25 GB of disk. WHYFRAME_ROWS sets another size.
+At full size this takes about ten minutes and 12 GB of disk. WHYFRAME_ROWS sets another size.
 """
 
 import os
@@ -12,8 +12,8 @@ from shutil import which
 from tempfile import TemporaryDirectory
 
 import polars as pl
-import whyframe as wf
 
+import whyframe as wf
 from benches import data, harness
 
 ROWS = int(os.environ.get("WHYFRAME_ROWS", 30_000_000))

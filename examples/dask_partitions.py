@@ -5,6 +5,7 @@ from typing import Any
 import dask.dataframe as dd
 import pandas as pd
 import polars as pl
+
 import whyframe as wf
 
 

@@ -71,7 +71,7 @@ def shap(
     options = {**options, "id": id, "keep": keep, "progress": False}
     lines = explainer.shap(pl.DataFrame(rows.limit(0).toArrow()), **options)
     carried = {"row": rows.schema[id].dataType} | {own: rows.schema[own].dataType for own in keep}
-    numbers = {pl.Float64: types.DoubleType(), pl.Float32: types.FloatType()}
+    numbers: dict[object, Any] = {pl.Float64: types.DoubleType(), pl.Float32: types.FloatType()}
     schema = types.StructType()
     for name, dtype in lines.schema.items():
         schema.add(name, carried.get(name, numbers.get(dtype.base_type(), types.StringType())))
@@ -106,7 +106,7 @@ class _OnPartition:
 
         explainer, options = _unpacked(self.packed)
         for table in _gathered(batch.rename_columns(self.names) for batch in batches):
-            why = explainer.shap(pl.DataFrame(table).lazy(), **options)
+            why: Any = explainer.shap(pl.DataFrame(table).lazy(), **options)
             sources = {"row": options["id"]} | {name: name for name in options["keep"]}
             types = {name: table.schema.field(source).type for name, source in sources.items()}
             for lines in why.cast({pl.Categorical: pl.String}).collect_batches():

@@ -3,8 +3,9 @@
 import json
 
 import numpy as np
-import oracles
 import polars as pl
+
+import oracles
 from oracles import Split
 
 

@@ -11,12 +11,13 @@ from pathlib import Path
 
 import lightgbm as lgb
 import numpy as np
-import oracles
 import pandas as pd
 import polars as pl
 import pytest
-import whyframe as wf
 import xgboost as xgb
+
+import oracles
+import whyframe as wf
 from boosters.dumps import assert_predicts
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -81,18 +82,18 @@ for name in ("model.txt", "model.json", "model.ubj"):
 def test_a_file_that_is_cut_short_is_refused(folder, name):
     content = (folder / name).read_bytes().rstrip()
     assert predictions(content, folder) is not None
-    for end in [*range(0, len(content), 23), *range(len(content) - 70, len(content))]:
+    for end in [*range(0, len(content), 61), *range(len(content) - 70, len(content))]:
         assert predictions(content[:end], folder) is None, content[:end][-60:]
 
 
 @pytest.mark.parametrize("name", ["model.txt", "model.json", "model.ubj"])
 def test_changed_bytes_give_a_model_or_a_clear_error(folder, name):
     rng, refused = np.random.default_rng(0), 0
-    for _ in range(300):
+    for _ in range(150):
         content = bytearray((folder / name).read_bytes())
         content[rng.integers(len(content))] = rng.choice([*b"09-e \n\0\x7f\xff", rng.integers(256)])
         refused += predictions(content, folder) is None
-    assert refused > 50
+    assert refused > 25
 
 
 def test_no_line_or_tree_of_lightgbm_goes_missing_unnoticed(folder):

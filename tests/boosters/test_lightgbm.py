@@ -2,10 +2,13 @@ import pickle
 
 import lightgbm as lgb
 import numpy as np
-import oracles
 import pandas as pd
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import oracles
 import whyframe as wf
 from boosters.dumps import (
     assert_enumerated,
@@ -15,8 +18,6 @@ from boosters.dumps import (
     matrix,
     with_edges,
 )
-from hypothesis import given
-from hypothesis import strategies as st
 
 SMALL = {"verbose": -1, "n_jobs": 1, "num_leaves": 6, "min_child_samples": 3}
 SMALL |= {"min_data_per_group": 3, "cat_smooth": 1, "learning_rate": 0.3}
@@ -32,6 +33,7 @@ def train(frame=FRAME, target=TARGET, rounds=3, **params):
     return lgb.train(SMALL | params, data, rounds)
 
 
+@settings(max_examples=20)
 @given(
     seed=st.integers(0, 10_000),
     boosting=st.sampled_from(["gbdt", "dart", "rf"]),

@@ -5,10 +5,11 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-import whyframe as wf
-from boosters.dumps import assert_predicts
 from hypothesis import given
 from hypothesis import strategies as st
+
+import whyframe as wf
+from boosters.dumps import assert_predicts
 
 SMALL = {"verbose": -1, "n_jobs": 1, "num_leaves": 8, "min_child_samples": 2}
 SMALL |= {"min_data_per_group": 2, "cat_smooth": 1, "learning_rate": 0.5}

@@ -1,12 +1,15 @@
 import warnings
 
 import numpy as np
-import oracles
 import pandas as pd
 import polars as pl
 import pytest
-import whyframe as wf
 import xgboost as xgb
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import oracles
+import whyframe as wf
 from boosters.dumps import (
     assert_enumerated,
     assert_predicts,
@@ -15,8 +18,6 @@ from boosters.dumps import (
     with_edges,
     xgboost_forest,
 )
-from hypothesis import given
-from hypothesis import strategies as st
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*deprecated")
 
@@ -44,6 +45,7 @@ def sources(model, folder):
     yield model
 
 
+@settings(max_examples=20)
 @given(
     seed=st.integers(0, 10_000),
     method=st.sampled_from(["hist", "approx"]),

@@ -1,8 +1,9 @@
-import datasets
 import lightgbm as lgb
 import numpy as np
 import polars as pl
 import pytest
+
+import datasets
 import whyframe as wf
 
 LEVELS = {"Oslo": "Malmö", "Perth": "NA", "Accra": "007", "Quito": "St. John, NL"}

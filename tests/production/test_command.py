@@ -12,9 +12,14 @@ import joblib
 import lightgbm as lgb
 import polars as pl
 import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
 import whyframe as wf
 from production.frames import assert_same_lines
-from sklearn.ensemble import RandomForestRegressor
 from whyframe.cli import run
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs signals, links and limits")
@@ -124,6 +129,25 @@ def test_features_and_categories_of_a_model_fitted_on_codes(people):
     assert_same_lines(
         explain(f"codes.txt codes.csv --features age,city --categories {listed}"), expected
     )
+
+
+def test_ndjson_whose_types_show_late(explainer, people, monkeypatch):
+    monkeypatch.setattr("whyframe.cli.tables._BLOCK_BYTES", 1000)
+    early = people.head(200).with_columns(pl.col("income").cast(pl.Int64)).drop("score")
+    Path("late.jsonl").write_text(early.write_ndjson() + people.tail(3).write_ndjson(), "utf-8")
+    rows = pl.concat([early, people.tail(3)], how="diagonal_relaxed")
+    assert_same_lines(explain("model.txt late.jsonl"), explainer.shap(rows))
+
+
+def test_pipelines_and_black_boxes_read_levels_from_csv(people):
+    rows = people.filter(pl.col("city").is_in(["007", "NA"]))
+    rows["age", "city"].write_csv("rows.csv")
+    for last in (RandomForestRegressor(2, max_depth=3), KNeighborsRegressor()):
+        encoder = make_column_transformer((OneHotEncoder(), ["city"]), remainder="passthrough")
+        model = make_pipeline(encoder, last).fit(rows["age", "city"].to_pandas(), rows["target"])
+        joblib.dump(model, "model.pkl")
+        found = explain("model.pkl rows.csv --trust-pickle --background rows.csv")
+        assert_same_lines(found, wf.Explainer(model, rows).shap(rows))
 
 
 def test_a_partitioned_folder(explainer, people, refusal):

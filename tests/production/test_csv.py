@@ -9,6 +9,7 @@ import lightgbm as lgb
 import numpy as np
 import polars as pl
 import pytest
+
 from production.frames import assert_same_lines
 from whyframe.cli import run
 

@@ -4,9 +4,10 @@ import threading
 import numpy as np
 import polars as pl
 import pytest
-import whyframe as wf
 from hypothesis import given
 from hypothesis import strategies as st
+
+import whyframe as wf
 from production.frames import assert_same_lines
 from whyframe.frames import lazy
 from whyframe.frames.lazy import run_local

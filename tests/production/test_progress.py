@@ -4,9 +4,10 @@ import signal
 import sys
 
 import numpy as np
-import oracles
 import polars as pl
 import pytest
+
+import oracles
 import whyframe as wf
 from whyframe import progress
 from whyframe.frames.batch import Batch

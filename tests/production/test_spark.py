@@ -6,6 +6,7 @@ from pathlib import Path
 import lightgbm as lgb
 import polars as pl
 import pytest
+
 import whyframe as wf
 from production.frames import assert_same_lines
 

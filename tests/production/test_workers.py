@@ -8,8 +8,9 @@ from pathlib import Path
 import joblib
 import polars as pl
 import pytest
-import whyframe as wf
 import xgboost as xgb
+
+import whyframe as wf
 from production.frames import assert_same_lines
 
 can_fork = pytest.mark.skipif(sys.platform != "linux", reason="forks")

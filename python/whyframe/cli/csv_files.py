@@ -14,6 +14,7 @@ from whyframe.cli import csv_cells
 from whyframe.cli.columns import Columns, Known
 from whyframe.errors import WhyframeError
 
+COMPRESSED = (".gz", ".zst")
 _SAMPLE_ROWS, _HEAD_LINES, _TAIL_BYTES = 10_000, 30, 1 << 16
 _SEPARATORS = {",": "','", ";": "';'", "\t": "tab", "|": "'|'"}
 _TOTALS = ("total", "totals", "grand total", "sum")
@@ -104,7 +105,7 @@ class CsvFile:
 
     def _check_last_line(self) -> None:
         """Polars fills a short row with nulls, which would hide a footer or a cut-off file."""
-        if self.path.suffix.lower() in (".gz", ".zst"):
+        if self.path.suffix.lower() in COMPRESSED:
             return
         with self.path.open("rb") as file:
             start = file.seek(max(file.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))

@@ -8,7 +8,8 @@ from pathlib import Path
 import polars as pl
 import polars.selectors as cs
 
-from whyframe.cli.tables import COMPRESSED, format_of
+from whyframe.cli.csv_files import COMPRESSED
+from whyframe.cli.tables import format_of
 from whyframe.errors import WhyframeError
 from whyframe.files import replacing
 

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from glob import glob
+from glob import escape, glob
+from io import BufferedReader
 from pathlib import Path
 
 import polars as pl
 import polars.selectors as cs
+import pyarrow as pa
 
 from whyframe.cli.columns import Columns
-from whyframe.cli.csv_files import CsvFile, Dialect, type_carried
+from whyframe.cli.csv_files import COMPRESSED, CsvFile, Dialect, type_carried
 from whyframe.errors import WhyframeError
 
 _FORMATS = {
@@ -19,7 +21,7 @@ _FORMATS = {
     **dict.fromkeys([".arrow", ".ipc", ".feather"], "ipc"),
     **dict.fromkeys([".ndjson", ".jsonl"], "ndjson"),
 }
-COMPRESSED = (".gz", ".zst")
+_BLOCK_BYTES = 1 << 24
 
 
 def format_of(path: Path) -> str:
@@ -76,10 +78,18 @@ def _scan_typed(path: Path, kind: str) -> pl.LazyFrame:
         return pl.scan_parquet(path, glob=False)
     if kind == "ipc":
         return pl.scan_ipc(path, glob=False)
-    # A key may first appear, or first hold a fraction, on any line.
-    escaped = "".join(f"[{sign}]" if sign in "*?[" else sign for sign in str(path))
-    schema = pl.scan_ndjson(escaped, infer_schema_length=None).collect_schema()
-    return pl.scan_ndjson(escaped, schema=schema)
+    return pl.scan_ndjson(escape(str(path)), schema=_ndjson_schema(path))
+
+
+def _ndjson_schema(path: Path) -> pl.Schema:
+    """A key may first appear, or first hold a fraction, on any line, so all are read in blocks."""
+    columns = pl.DataFrame()
+    with BufferedReader(pa.input_stream(path)) as file:
+        while block := b"".join(file.readlines(_BLOCK_BYTES)):
+            if not block.isspace():
+                schema = pl.scan_ndjson(block, infer_schema_length=None).collect_schema()
+                columns = pl.concat([columns, pl.DataFrame(schema=schema)], how="diagonal_relaxed")
+    return columns.schema
 
 
 @contextmanager

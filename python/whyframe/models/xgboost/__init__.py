@@ -10,12 +10,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
+from whyframe import _native
 from whyframe.errors import WhyframeError
 from whyframe.models import black_box, boosters
 from whyframe.models.boosters import require
 from whyframe.models.model import Hints, Model
 from whyframe.models.trees import Input, Reference, TreeModel
-from whyframe.models.xgboost import objectives, ubjson
+from whyframe.models.xgboost import objectives
 from whyframe.models.xgboost.categories import encoder_of
 from whyframe.models.xgboost.layout import Document, Layout
 
@@ -49,7 +50,7 @@ def read(source: Any, hints: Hints) -> Model:
     xgboost = import_module("xgboost")
     try:
         with xgboost.config_context(verbosity=0):
-            document = ubjson.loads(bytes(booster.save_raw("ubj")))
+            document = _native.read_ubjson(bytes(booster.save_raw("ubj")))
     except xgboost.core.XGBoostError as error:
         raise boosters.not_fitted(source) from error
     if _is_linear(document):
@@ -63,7 +64,7 @@ def read(source: Any, hints: Hints) -> Model:
 
 def read_file(content: bytes, hints: Hints) -> Model:
     binary = content[1:2] in b"LlIiU"
-    document = ubjson.loads(content) if binary else json.loads(content.decode("utf-8-sig"))
+    document = _native.read_ubjson(content) if binary else json.loads(content.decode("utf-8-sig"))
     if _is_linear(document):
         raise WhyframeError(
             f"{_LINEAR} Load it with xgboost.Booster(model_file=...) and pass that, with a "

@@ -62,7 +62,7 @@ class Layout:
             arrays = [tree[key] for tree in self._trees]
             require(list(map(len, arrays)) == sizes, "a tree has too few or too many numbers")
             with np.errstate(over="ignore", invalid="ignore"):
-                return _joined(arrays).astype(dtype)
+                return np.concatenate(arrays, dtype=dtype, casting="unsafe")
 
         left, right = nodes("left_children", np.int64), nodes("right_children", np.int64)
         features, default_left = nodes("split_indices", np.int64), nodes("default_left", bool)
@@ -129,14 +129,6 @@ class Layout:
         require(sorted(right[left < 0].tolist()) == list(range(len(leaves))), "a leaf is missing")
         vectors: Floats = leaves[np.where(left < 0, right, 0)]
         return vectors
-
-
-def _joined(arrays: Sequence[Any]) -> NDArray[Any]:
-    """Joining the bytes of big-endian arrays is much quicker than converting each."""
-    dtypes = {getattr(array, "dtype", None) for array in arrays}
-    if len(dtypes) == 1 and (dtype := dtypes.pop()) is not None:
-        return np.frombuffer(b"".join(arrays), dtype)
-    return np.concatenate(arrays)
 
 
 def _singles(numbers: Any) -> Floats:
