@@ -122,8 +122,13 @@ def test_a_batch_that_is_no_longer_wanted_is_called_off(explainer, many):
                 ended.set()
         return pl.DataFrame([batch.keys])
 
-    assert run_local(explainer._subject, endless, many).slice(1, 2).collect().height == 2
-    assert not started.is_set() or ended.wait(30)
+    def once_started(lines):
+        assert lines.is_empty() or started.wait(30)
+        return lines
+
+    why = run_local(explainer._subject, endless, many).map_batches(once_started, streamable=True)
+    assert why.head(2).collect().height == 2
+    assert ended.wait(30)
 
 
 def test_a_lazy_query_pickles(explainer, people):

@@ -154,10 +154,12 @@ class _Source:
         generator, after Ctrl-C or with enough lines for `head`, the kernel stops too.
         """
         supply, called_off = _Supply(self.rows), Event()
-        size = _FIRST_ROWS
-        with tracking(self._count, self.progress) as advance, ThreadPoolExecutor(1) as worker:
+        size, worker = _FIRST_ROWS, ThreadPoolExecutor(1)
+        with tracking(self._count, self.progress) as advance:
 
             def report(rows: float) -> None:
+                # Polars releases what its own threads dropped only when it is next called.
+                pl.thread_pool_size()
                 if called_off.is_set():
                     raise _CalledOff
                 if advance is not None:
@@ -180,6 +182,7 @@ class _Source:
                     del frame, running, lines
             finally:
                 called_off.set()
+                worker.shutdown(wait=False)  # This may be running on the worker itself.
 
 
 class _Supply:
