@@ -115,10 +115,15 @@ class _Source:
         source, empty = self, self.no_lines()
         if wanted is not None and limit is None and self._reads_only_keys(wanted, empty):
             source, wanted = self._filtered(wanted), None
-        with closing(source._batches(limit, empty)) as batches:
-            for lines in batches:
-                chosen = lines if wanted is None or lines.is_empty() else lines.filter(wanted)
-                yield chosen[columns] if columns else chosen
+        try:
+            with closing(source._batches(limit, empty)) as batches:
+                for lines in batches:
+                    chosen = lines if wanted is None or lines.is_empty() else lines.filter(wanted)
+                    yield chosen[columns] if columns else chosen
+        except KeyboardInterrupt as interrupt:
+            # Polars has raised for this Ctrl-C and is closing us, when Python hears it as well.
+            if not isinstance(interrupt.__context__, GeneratorExit):
+                raise
 
     def no_lines(self) -> pl.DataFrame:
         return self._explain(pl.DataFrame(schema=self.rows.collect_schema()), None)
