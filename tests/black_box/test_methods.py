@@ -3,10 +3,10 @@
 import math
 
 import numpy as np
-import oracles
 import polars as pl
 import pytest
 
+import oracles
 import whyframe as wf
 from oracles import assert_sums
 from plot.drawn import layers
@@ -149,6 +149,17 @@ def test_levels_gaps_and_constants_in_a_sweep():
     bases = why.unique("bandwidth").sort("bandwidth")["base"]
     np.testing.assert_allclose(bases, [0, weights[2] / weights.sum(), 1 / 3])
     assert_sums(why, by=["bandwidth"])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("unit", [1e-300, 1e300])
+def test_closeness_does_not_depend_on_a_columns_unit(unit):
+    table = pl.DataFrame(np.random.default_rng(0).normal(size=(30, 2)), schema=["a", "b"])
+    plain, scaled = (
+        wf.Explainer(pl.col("a"), own, features=["a", "b"]).neighbourhood_shap(own[:3])
+        for own in (table, table.with_columns(pl.col("b") * unit))
+    )
+    np.testing.assert_allclose(scaled["base"], plain["base"])
 
 
 def test_ties_that_leave_no_near_quarter_give_plain_shap():

@@ -31,18 +31,27 @@ class _Reference:
 
     keys: Keys
     places: Floats
+    #: Each column's largest size. Dividing by it first keeps squares within range.
+    sizes: Floats
     centres: Floats
     #: Infinite where a column does not vary, as it then brings no row nearer than another.
     spreads: Floats
 
     @staticmethod
     def of(columns: Sequence[pl.Series]) -> "_Reference":
-        numbers = np.ma.masked_invalid(_numbers(columns))
-        centres = numbers.mean(axis=1, keepdims=True).filled(0)
-        varies = (np.ma.ptp(numbers, axis=1, keepdims=True) > 0).filled(False)
-        spreads = np.where(varies, numbers.std(axis=1, keepdims=True).filled(0), np.inf)
-        places = (numbers.filled(np.nan) - centres) / spreads
-        return _Reference(column_keys(columns), places, centres, spreads)
+        numbers = _numbers(columns)
+        sizes = np.abs(np.nan_to_num(numbers)).max(axis=1, keepdims=True)
+        sizes[sizes == 0] = 1
+        scaled = np.ma.masked_invalid(numbers / sizes)
+        centres = scaled.mean(axis=1, keepdims=True).filled(0)
+        spreads = scaled.std(axis=1, keepdims=True).filled(0)
+        spreads[spreads == 0] = np.inf
+        places = (scaled.filled(np.nan) - centres) / spreads
+        return _Reference(column_keys(columns), places, sizes, centres, spreads)
+
+    def place(self, columns: Sequence[pl.Series]) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return (_numbers(columns) / self.sizes - self.centres) / self.spreads
 
 
 def _numbers(columns: Sequence[pl.Series]) -> Floats:
@@ -81,8 +90,7 @@ class Closeness:
         own, other = zip(*map(in_one_type, subject.model.shown(rows), shown), strict=True)
         types = ("closeness", *(column.dtype for column in other))
         reference = subject.cached(types, lambda: _Reference.of(other))
-        places = (_numbers(own) - reference.centres) / reference.spreads
-        sides = (column_keys(own), places), (reference.keys, reference.places)
+        sides = (column_keys(own), reference.place(own)), (reference.keys, reference.places)
         _native.squared_distances(*sides, squared)
         return squared
 
