@@ -3,8 +3,9 @@
 //! A numeric plane holds a value's rank among 254 thresholds, with 0 for a missing value.
 //! A categorical plane holds the outcomes of 8 splits. An input gets as many planes as it needs.
 
-use std::collections::HashMap;
 use std::ops::Range;
+
+use foldhash::{HashMap, HashSet};
 
 use crate::{Columns, Input, Test, Tile};
 
@@ -46,22 +47,25 @@ impl Binner {
         let (mut bins, mut planes) = (Vec::new(), 0);
         for (&input, own) in inputs.iter().zip(rules_of).filter(|(_, own)| !own.is_empty()) {
             let own_rules = || own.iter().map(|&at| rules[at]);
-            let sets = own_rules().filter_map(|rule| rule.set);
+            let codes: HashSet<u32> =
+                own_rules().filter_map(|rule| rule.set).flatten().copied().collect();
             let mut next = Bins {
                 input,
                 first_plane: planes,
                 edges: distinct(own_rules().filter(|r| r.set.is_none()).map(|r| r.threshold)),
-                codes: distinct(sets.flatten().map(|&code| code.into())),
+                codes: distinct(codes.into_iter().map(f64::from)),
                 outcomes: Vec::new(),
             };
-            let mut known = HashMap::new();
+            let places: HashMap<u32, usize> =
+                next.codes.iter().map(|&code| code as u32).zip(0..).collect();
+            let mut known = HashMap::default();
             for (&at, rule) in own.iter().zip(own_rules()) {
                 let count = known.len();
                 tests[at] = match rule.set {
                     None => next.threshold_test(rule.threshold, rule.missing_left),
-                    Some(set) => *known
-                        .entry((set, rule.missing_left))
-                        .or_insert_with(|| next.add_set(count, set, rule.missing_left)),
+                    Some(set) => *known.entry((set, rule.missing_left)).or_insert_with(|| {
+                        next.add_set(count, set.iter().map(|code| places[code]), rule.missing_left)
+                    }),
                 };
             }
             planes += next.numeric_planes() + next.outcomes.len();
@@ -100,13 +104,17 @@ impl Bins {
         }
     }
 
-    fn add_set(&mut self, number: usize, set: &[u32], missing_left: bool) -> Test {
+    /// `set` gives places in [`Self::codes`].
+    fn add_set(
+        &mut self,
+        number: usize,
+        set: impl Iterator<Item = usize>,
+        missing_left: bool,
+    ) -> Test {
         let (plane, bit) = (number / 8, 1 << (number % 8));
         self.outcomes.resize_with(plane + 1, || vec![0; self.codes.len() + 2]);
         let outcomes = &mut self.outcomes[plane];
-        for &code in set {
-            outcomes[self.codes.partition_point(|&known| known < code.into())] |= bit;
-        }
+        set.for_each(|place| outcomes[place] |= bit);
         outcomes[self.codes.len() + 1] |= bit * u8::from(missing_left);
         let plane = (self.first_plane + self.numeric_planes() + plane) as u32;
         Test { plane, mask: bit, low: bit, width: 0 }

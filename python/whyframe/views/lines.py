@@ -12,6 +12,7 @@ import polars as pl
 
 from whyframe.errors import WhyframeError, listing
 from whyframe.frames.schema import LABEL, LEADING, OTHER, TRAILING
+from whyframe.processes import check_not_forked
 
 Why: TypeAlias = pl.DataFrame | pl.LazyFrame
 By: TypeAlias = str | Sequence[str] | None
@@ -61,6 +62,7 @@ class Lines:
 
 def check_columns(why: object, needed: Collection[str], source: str) -> pl.Schema:
     """Refuse anything but a Polars frame with these columns. `source` says what makes one."""
+    check_not_forked()
     if not isinstance(why, pl.DataFrame | pl.LazyFrame):
         raise WhyframeError(
             f"This needs a Polars frame, not {type(why).__name__}. Pass the result of {source}."

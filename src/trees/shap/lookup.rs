@@ -3,9 +3,8 @@
 //! Slots are packed into *lines* of 32 bytes, the busiest slots together. A fragment has a table
 //! for each line that it pays, so a row costs one vector addition for each fragment and line.
 
-use std::collections::HashMap;
-
 use fearless_simd::{Level, dispatch, prelude::*};
+use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::fragment::{Fragment, MOST_BITS};
@@ -41,7 +40,7 @@ pub(crate) struct Lookup<T: Real> {
 
 impl<T: Real> Lookup<T> {
     pub fn new(fragments: &[Fragment], watch: Watch) -> Result<Self, Error> {
-        let mut uses = HashMap::<usize, usize>::new();
+        let mut uses = HashMap::<usize, usize>::default();
         for &slot in fragments.iter().flat_map(|fragment| &fragment.slots) {
             *uses.entry(slot).or_default() += 1;
         }
