@@ -4,14 +4,18 @@ import os
 import re
 import signal
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from importlib import import_module
-from threading import Thread
 
 from whyframe.cli.arguments import parser
 from whyframe.errors import WhyframeError
+from whyframe.files import discard_drafts
 
 _FAILED, _INTERRUPTED = 1, 130
+#: Seconds between looks for a signal, as an endless wait hears none on Windows.
+_PULSE = 0.1
 #: The library's arguments, as messages spell them, that the command has as options.
 _ARGUMENT = re.compile(
     r"(?<![\w'(-])(background|scale|outputs?|labels|groups|features|categories|method|budget|top|"
@@ -20,26 +24,27 @@ _ARGUMENT = re.compile(
 
 
 def main() -> None:
-    signal.signal(signal.SIGINT, _interrupt)
-    if hasattr(signal, "sigwait"):
-        # Polars hears only Ctrl-C while it runs a query, so a request to end becomes one.
-        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
-        Thread(target=_relay_termination, daemon=True).start()
-    status = run(sys.argv[1:])
-    if status:
-        # A query that was cut short may still be winding down, and must not see Python end.
-        sys.stderr.flush()
-        os._exit(status)
+    _hear_signals()
+    options = parser().parse_args()
+    import_module("polars")
+    _hear_signals()  # Polars has put in its own handler, which ends a query noisily.
+    # Python hears signals only on the main thread, so that stays out of Polars and the kernels.
+    with ThreadPoolExecutor(1) as worker:
+        running = worker.submit(_carry_out, options)
+        while not wait([running], _PULSE).done:
+            pass
+    if status := running.result():
+        _leave(status)
 
 
 def run(arguments: Sequence[str]) -> int:
-    """Carry out one command, and return its exit status."""
-    options = parser().parse_args(arguments)
+    """Carry out one command in this process, and return its exit status."""
+    return _carry_out(parser().parse_args(arguments))
+
+
+def _carry_out(options: Namespace) -> int:
     try:
         getattr(import_module("whyframe.cli.commands"), options.command)(options)
-    except KeyboardInterrupt:
-        print("whyframe: interrupted", file=sys.stderr)
-        return _INTERRUPTED
     except BrokenPipeError:  # The reader has seen enough, as `head` does.
         return _FAILED
     except Exception as error:
@@ -65,12 +70,19 @@ def _as_option(found: re.Match[str]) -> str:
     return f"--{name}{following}" if following in ".,:;" else f"--{name} {following}"
 
 
+def _hear_signals() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _interrupt)
+
+
 def _interrupt(*_: object) -> None:
-    """Polars raises its own KeyboardInterrupt, and a second would cut short the tidying up."""
-    if not isinstance(sys.exception(), KeyboardInterrupt):
-        raise KeyboardInterrupt
+    discard_drafts()
+    below_the_bar = "\n" if sys.stderr.isatty() else ""
+    print(f"{below_the_bar}whyframe: interrupted", file=sys.stderr)
+    _leave(_INTERRUPTED)
 
 
-def _relay_termination() -> None:
-    signal.sigwait([signal.SIGTERM])
-    os.kill(os.getpid(), signal.SIGINT)
+def _leave(status: int) -> None:
+    """End at once, without waiting for a query that was cut short."""
+    sys.stderr.flush()
+    os._exit(status)
