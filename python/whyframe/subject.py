@@ -85,6 +85,10 @@ class Subject:
         every = Outputs.of(model, labels)
         if outputs is None:
             outputs = every.labels[1:] if model.classifier and len(every) == 2 else every.labels
+        if not isinstance(groups, Mapping | None):
+            raise WhyframeError(
+                'groups= must name each group, as in {"size": ["width", "height"]}.'
+            )
         members = {name: as_names(columns) for name, columns in (groups or {}).items()}
         subject = Subject(model, every, every.choose(outputs, "outputs"), scale, members, None)
         if background is not None:

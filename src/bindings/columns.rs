@@ -3,8 +3,9 @@
 use arrow_array::cast::AsArray;
 use arrow_array::types::Float64Type;
 use arrow_array::{Array, ArrayRef};
-use arrow_schema::DataType;
+use arrow_schema::{DataType, FieldRef};
 use numpy::PyArray1;
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3_arrow::PyChunkedArray;
 use whyframe_trees::Columns;
@@ -17,7 +18,7 @@ struct Column {
     ends: Vec<usize>,
 }
 
-/// From a list of objects with `__arrow_c_stream__`, such as Polars Series.
+/// From a table, or a list of columns, with `__arrow_c_stream__`.
 pub struct ArrowColumns {
     columns: Vec<Column>,
     rows: usize,
@@ -28,8 +29,7 @@ impl<'py> FromPyObject<'_, 'py> for ArrowColumns {
 
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
         let mut columns = Vec::new();
-        for column in object.extract::<Vec<PyChunkedArray>>()? {
-            let (chunks, field) = column.into_inner();
+        for (chunks, field) in import(object)? {
             if !(field.data_type().is_numeric() || *field.data_type() == DataType::Boolean) {
                 return Err(refusal(format!("column '{}' does not hold numbers", field.name())));
             }
@@ -48,6 +48,23 @@ impl<'py> FromPyObject<'_, 'py> for ArrowColumns {
         }
         Ok(Self { columns, rows })
     }
+}
+
+fn import(object: Borrowed<PyAny>) -> PyResult<Vec<(Vec<ArrayRef>, FieldRef)>> {
+    if !object.hasattr(intern!(object.py(), "__arrow_c_stream__"))? {
+        return Ok(object
+            .extract::<Vec<PyChunkedArray>>()?
+            .into_iter()
+            .map(PyChunkedArray::into_inner)
+            .collect());
+    }
+    let (batches, table) = object.extract::<PyChunkedArray>()?.into_inner();
+    let DataType::Struct(fields) = table.data_type() else {
+        return Err(refusal("expected a table, or a list of columns"));
+    };
+    let chunks =
+        |at: usize| batches.iter().map(|batch| batch.as_struct().column(at).clone()).collect();
+    Ok(fields.iter().enumerate().map(|(at, field)| (chunks(at), field.clone())).collect())
 }
 
 impl Columns for ArrowColumns {

@@ -11,12 +11,14 @@ import polars as pl
 from whyframe import _native
 from whyframe.arrays import Floats, Integers
 from whyframe.frames.schema import LABEL
-from whyframe.models.coding import Numbers, nameless
+from whyframe.models.coding import NATIVE_TYPES, Numbers, nameless
+from whyframe.models.columns import FrameColumns
 from whyframe.subject import Players
 
 INDEX = np.uint32 if pl.get_index_type() == pl.UInt32 else np.uint64
 _NAN = np.array([np.nan])
-_NO_LEVEL = pl.Series([None], dtype=LABEL)
+_NUMERIC = (NATIVE_TYPES - {pl.Boolean}) | {pl.Decimal, pl.Float16, pl.Int128, pl.UInt128}
+_NO_LEVEL = pl.Series("level", [None], dtype=LABEL)
 _NO_VALUE = pl.Series([None], dtype=pl.Float64)
 
 
@@ -51,12 +53,17 @@ class Cells:
     """A column for each player. A missing value, null or NaN, has neither value nor level."""
 
     def __init__(self, shown: Sequence[pl.Series], players: Players) -> None:
-        self.rows = len(shown[0])
-        self.columns = [
-            _joined([shown[at] for at in members]) if len(members) > 1 else shown[members[0]]
-            for members in players.members
-        ]
-        self.numeric = tuple(column.dtype.is_numeric() for column in self.columns)
+        self.columns = shown
+        if any(players.grouped):
+            self.columns = [
+                _joined([shown[at] for at in members]) if len(members) > 1 else shown[members[0]]
+                for members in players.members
+            ]
+        if isinstance(self.columns, FrameColumns):
+            dtypes = self.columns.frame.dtypes
+        else:
+            dtypes = [column.dtype for column in self.columns]
+        self.numeric = tuple(map(_NUMERIC.__contains__, map(type, dtypes)))
 
     def whole(self, player: int) -> tuple[pl.Series, pl.Series]:
         """A player's values and levels for every row, sharing buffers wherever they can."""
@@ -64,8 +71,9 @@ class Cells:
 
     @cached_property
     def _whole(self) -> list[tuple[pl.Series, pl.Series]]:
-        no_values = _NO_VALUE.new_from_index(0, self.rows).rechunk()
-        no_levels = _NO_LEVEL.new_from_index(0, self.rows).rechunk()
+        rows = len(self.columns[0])
+        no_values = _NO_VALUE.new_from_index(0, rows).rechunk()
+        no_levels = _NO_LEVEL.new_from_index(0, rows).rechunk()
 
         def values(column: pl.Series) -> pl.Series:
             column = nameless(column)
@@ -79,22 +87,30 @@ class Cells:
 
     def pick(self, places: "Places") -> tuple[pl.Series, pl.Series]:
         """The value and level at each of some places."""
-        values = pl.Series("value", self._values.take(places.values), nan_to_null=True)
-        return values, self._levels[places.levels]
+        values = pl.Series("value", self._values().take(places.values), nan_to_null=True)
+        return values, self._levels()[places.levels]
 
-    @cached_property
     def _values(self) -> Floats:
         """A NaN, then the numeric columns end to end."""
-        numbers = map(Numbers().encode, compress(self.columns, self.numeric))
-        return np.concatenate([_NAN, _native.stack(list(numbers))])
+        numbers = self.columns
+        if not isinstance(numbers, FrameColumns):
+            numbers = list(map(Numbers().encode, compress(numbers, self.numeric)))
+        elif not all(self.numeric):
+            numbers = (
+                FrameColumns(numbers.frame[list(compress(numbers.frame.columns, self.numeric))])
+                if any(self.numeric)
+                else []
+            )
+        return np.concatenate([_NAN, _native.stack(numbers)])
 
-    @cached_property
     def _levels(self) -> pl.Series:
         """A null, then the other columns end to end."""
-        levels = _NO_LEVEL.alias("level")
-        for column, numeric in zip(self.columns, self.numeric, strict=True):
+        if all(self.numeric):
+            return _NO_LEVEL
+        levels = _NO_LEVEL.clone()
+        for at, numeric in enumerate(self.numeric):
             if not numeric:
-                levels.append(cell_text(column).cast(LABEL))
+                levels.append(cell_text(self.columns[at]).cast(LABEL))
         return levels.rechunk()
 
 

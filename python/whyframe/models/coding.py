@@ -14,8 +14,9 @@ from whyframe import _native
 from whyframe.arrays import Floats
 from whyframe.errors import WhyframeError, listing
 
-_NATIVE = {pl.Float64, pl.Float32, pl.Boolean, pl.Int8, pl.Int16, pl.Int32, pl.Int64}
-_NATIVE |= {pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64}
+#: The types that the kernels read in place.
+NATIVE_TYPES = {pl.Float64, pl.Float32, pl.Boolean, pl.Int8, pl.Int16, pl.Int32, pl.Int64}
+NATIVE_TYPES |= {pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64}
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
 # Stands for an unseen label until it is reported. No code is infinite.
 _REFUSED = math.inf
@@ -54,7 +55,7 @@ class Numbers:
     """A numeric feature."""
 
     def encode(self, column: pl.Series) -> pl.Series:
-        if type(column.dtype) in _NATIVE:
+        if type(column.dtype) in NATIVE_TYPES:
             return column
         if column.dtype.is_numeric():
             return column.cast(pl.Float64)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from numpy.typing import ArrayLike
 from whyframe import _native
 from whyframe.arrays import Floats, even_slices
 from whyframe.errors import WhyframeError
-from whyframe.models.coding import Coding, Levels
+from whyframe.models.coding import NATIVE_TYPES, Coding, Levels, Numbers
+from whyframe.models.columns import FEW_ROWS, FrameColumns
 from whyframe.models.model import Model
 from whyframe.progress import Advance
 
@@ -77,7 +79,7 @@ class Encoder(ABC):
         return self.sources
 
     @abstractmethod
-    def encode(self, rows: pl.DataFrame) -> list[pl.Series]:
+    def encode(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
         """Numeric or Boolean columns."""
 
     def shown(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
@@ -99,13 +101,31 @@ class ColumnEncoder(Encoder):
     def sources(self) -> Sequence[tuple[int, ...]]:
         return [(feature,) for feature in range(len(self.codings))]
 
-    def encode(self, rows: pl.DataFrame) -> list[pl.Series]:
-        pairs = zip(self.codings, rows.get_columns(), strict=True)
-        return [coding.encode(column) for coding, column in pairs]
+    def encode(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
+        return self._converted(rows, lambda coding, column: coding.encode(column))
 
     def shown(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
-        pairs = zip(self.codings, rows.get_columns(), strict=True)
-        return [coding.shown(column) for coding, column in pairs]
+        return self._converted(rows, lambda coding, column: coding.shown(column))
+
+    @cached_property
+    def _coded(self) -> list[int]:
+        """The features that are more than plain numbers."""
+        return [at for at, coding in enumerate(self.codings) if type(coding) is not Numbers]
+
+    def _converted(
+        self, rows: pl.DataFrame, convert: Callable[[Coding, pl.Series], pl.Series]
+    ) -> Sequence[pl.Series]:
+        if rows.height <= FEW_ROWS and 2 * len(self._coded) < rows.width:
+            kinds = list(map(type, rows.dtypes))
+            for at in self._coded:
+                kinds[at] = pl.Float64
+            if NATIVE_TYPES.issuperset(kinds):
+                frame = rows.clone()
+                for at in self._coded:
+                    column = rows.to_series(at)
+                    frame.replace_column(at, convert(self.codings[at], column).alias(column.name))
+                return FrameColumns(frame)
+        return [convert(*pair) for pair in zip(self.codings, rows.get_columns(), strict=True)]
 
     def text_features(self) -> frozenset[int]:
         pairs = enumerate(self.codings)
@@ -152,7 +172,7 @@ class TreeModel(Model):
         vars(self).update(state)
         self.__post_init__()
 
-    def encode(self, rows: pl.DataFrame) -> list[pl.Series]:
+    def encode(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
         """The columns that the trees read. The first rows ever seen also test our reading."""
         columns = self.encoder.encode(rows)
         if (reference := self.reference) is not None and rows.height:

@@ -11,12 +11,26 @@ pub(crate) enum Worth {
     Fixed(f64),
     /// It depends on the row, and waits in this register.
     Held(u32),
+    /// A split of two fixed children is worth `offset + scale * r`. Its outputs share one `r`.
+    Scaled { register: u32, scale: f64, offset: f64 },
+}
+
+/// How a split finds its `U` and its gains for one output.
+#[derive(Clone, Copy)]
+pub(crate) enum Ascent {
+    /// From its children's, into a register.
+    From([Worth; 2], u32),
+    /// As if its children were worth 1 and 0, into a register.
+    Unit(u32),
+    /// They are those of the term before.
+    Again,
 }
 
 /// The work of one split for one output.
 pub(crate) struct Term {
-    pub sides: [Worth; 2],
-    pub register: u32,
+    pub ascent: Ascent,
+    /// What the gains are multiplied by.
+    pub scale: f64,
     pub first_slot: u32,
 }
 
@@ -103,19 +117,9 @@ impl Program {
                 Task::Finish { node, split } => {
                     let children = tree.children(node);
                     program.steps.extend(children.iter().any(|&c| varies[c]).then_some(Step::Up));
-                    for (output, &(_, first_slot)) in outputs.iter().enumerate() {
-                        if let Worth::Held(_) = worths[node * width + output] {
-                            let sides = children.map(|child| worths[child * width + output]);
-                            let register = program.register_for(sides, &mut free);
-                            worths[node * width + output] = Worth::Held(register);
-                            program.terms.push(Term {
-                                sides,
-                                register,
-                                first_slot: first_slot as u32,
-                            });
-                            program.splits[split].terms += 1;
-                        }
-                    }
+                    let before = program.terms.len();
+                    program.add_terms(&outputs, &mut worths, node, children, &mut free);
+                    program.splits[split].terms = (program.terms.len() - before) as u32;
                     if game.pairs.is_some() {
                         program.add_partners(game, tree, paths, node, split);
                     }
@@ -152,13 +156,51 @@ impl Program {
         }
     }
 
-    /// A split takes over a child's register where it can, which keeps the registers in cache.
-    fn register_for(&mut self, sides: [Worth; 2], free: &mut Vec<u32>) -> u32 {
-        for side in sides {
-            if let Worth::Held(register) = side {
-                free.push(register);
+    fn add_terms(
+        &mut self,
+        outputs: &[(usize, usize)],
+        worths: &mut [Worth],
+        node: usize,
+        children: [usize; 2],
+        free: &mut Vec<u32>,
+    ) {
+        let (width, mut unit, mut shared) = (outputs.len(), None, [None; 2]);
+        // Terms that repeat the unit ascent must follow it, so they all come first.
+        for bottoms in [true, false] {
+            for (output, &(_, first_slot)) in outputs.iter().enumerate() {
+                let sides = children.map(|child| worths[child * width + output]);
+                let (ascent, scale, worth) = match (sides, bottoms) {
+                    ([Worth::Fixed(left), Worth::Fixed(offset)], true) if left != offset => {
+                        let again = unit.is_some();
+                        let register = *unit.get_or_insert_with(|| self.register(free));
+                        let (ascent, scale) = (
+                            if again { Ascent::Again } else { Ascent::Unit(register) },
+                            left - offset,
+                        );
+                        (ascent, scale, Worth::Scaled { register, scale, offset })
+                    }
+                    ([Worth::Fixed(_), Worth::Fixed(_)], _) | (_, true) => continue,
+                    _ => {
+                        for (side, shared) in sides.into_iter().zip(&mut shared) {
+                            match side {
+                                // Taking over a child's register keeps the registers in cache.
+                                Worth::Held(register) => free.push(register),
+                                Worth::Scaled { register, .. } => *shared = Some(register),
+                                Worth::Fixed(_) => {}
+                            }
+                        }
+                        let register = self.register(free);
+                        (Ascent::From(sides, register), 1.0, Worth::Held(register))
+                    }
+                };
+                worths[node * width + output] = worth;
+                self.terms.push(Term { ascent, scale, first_slot: first_slot as u32 });
             }
         }
+        free.extend(shared.into_iter().flatten());
+    }
+
+    fn register(&mut self, free: &mut Vec<u32>) -> u32 {
         free.pop().unwrap_or_else(|| {
             self.registers += 1;
             self.registers as u32 - 1

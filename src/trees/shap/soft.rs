@@ -16,7 +16,7 @@
 
 use fearless_simd::{Level, dispatch, prelude::*};
 
-use super::program::{Partner, Program, Split, Step, Term, Worth};
+use super::program::{Ascent, Partner, Program, Split, Step, Term, Worth};
 use super::weights::{Rule, Rules};
 use crate::simd::Real;
 use crate::{Error, Tile, Watch, report};
@@ -181,9 +181,7 @@ impl<T: Real, S: Simd, const V: usize> State<T, S, V> {
                     let (own_terms, own_partners);
                     (own_terms, terms) = terms.split_at(split.terms as usize);
                     (own_partners, partners) = partners.split_at(split.partners as usize);
-                    for term in own_terms {
-                        self.finish(depth, split, term, own_partners, rule, points);
-                    }
+                    self.finish(depth, split, own_terms, own_partners, rule, points);
                     continue;
                 }
             }
@@ -246,90 +244,100 @@ impl<T: Real, S: Simd, const V: usize> State<T, S, V> {
         &mut self,
         depth: usize,
         split: &Split,
-        term: &Term,
+        terms: &[Term],
         partners: &[Partner],
         rule: &Rule<T>,
         points: usize,
     ) {
-        use Worth::{Fixed, Held};
-        let sum = match (term.sides, partners.is_empty()) {
-            ([Fixed(_), Fixed(_)], true) => {
-                self.ascend::<true, true, false>(depth, split, term, points)
+        use Worth::{Fixed, Held, Scaled};
+        let mut sum = [self.splat(T::default()); V];
+        for term in terms {
+            macro_rules! ascend {
+                ($left:ident, $right:ident, $sides:expr, $register:expr) => {
+                    self.ascend::<$left, $right>(depth, split, $sides, $register, points)
+                };
             }
-            ([Fixed(_), Held(_)], true) => {
-                self.ascend::<true, false, false>(depth, split, term, points)
+            sum = match term.ascent {
+                Ascent::Again => sum,
+                Ascent::Unit(own) => ascend!(FIXED, FIXED, [Fixed(1.0), Fixed(0.0)], own),
+                Ascent::From(sides, own) => match sides {
+                    [Fixed(_), Fixed(_)] => unreachable!("two fixed children take the unit ascent"),
+                    [Fixed(_), Held(_)] => ascend!(FIXED, HELD, sides, own),
+                    [Fixed(_), Scaled { .. }] => ascend!(FIXED, SCALED, sides, own),
+                    [Held(_), Fixed(_)] => ascend!(HELD, FIXED, sides, own),
+                    [Held(_), Held(_)] => ascend!(HELD, HELD, sides, own),
+                    [Scaled { .. }, Fixed(_)] => ascend!(SCALED, FIXED, sides, own),
+                    _ => ascend!(SCALED, SCALED, sides, own),
+                },
+            };
+            self.credit(depth, term, split.player, sum);
+            if partners.is_empty() {
+                continue;
             }
-            ([Held(_), Fixed(_)], true) => {
-                self.ascend::<false, true, false>(depth, split, term, points)
+            // A pair gets the same gains, times the log-derivative of the other player's factor.
+            let unsatisfied = self.weigh_gains(&rule.steep[..points]);
+            for partner in partners {
+                let at = partner.depth as usize;
+                let mut sum =
+                    self.weigh_gains(&self.constants[self.constant(at, SLOPE)..][..points]);
+                for v in 0..V {
+                    sum[v] =
+                        self.flag(self.frames[at].satisfied, v).mul_sub(sum[v], unsatisfied[v]);
+                }
+                self.credit(depth, term, partner.slot, sum);
             }
-            ([Held(_), Held(_)], true) => {
-                self.ascend::<false, false, false>(depth, split, term, points)
-            }
-            ([Fixed(_), Fixed(_)], _) => {
-                self.ascend::<true, true, true>(depth, split, term, points)
-            }
-            ([Fixed(_), Held(_)], _) => {
-                self.ascend::<true, false, true>(depth, split, term, points)
-            }
-            ([Held(_), Fixed(_)], _) => {
-                self.ascend::<false, true, true>(depth, split, term, points)
-            }
-            ([Held(_), Held(_)], _) => {
-                self.ascend::<false, false, true>(depth, split, term, points)
-            }
-        };
-        self.credit(depth, term.first_slot + split.player, sum);
-        if partners.is_empty() {
-            return;
-        }
-        // A pair gets the same gains, times the log-derivative of the other player's factor.
-        let unsatisfied = self.weigh_gains(&rule.steep[..points]);
-        for partner in partners {
-            let at = partner.depth as usize;
-            let mut sum = self.weigh_gains(&self.constants[self.constant(at, SLOPE)..][..points]);
-            for v in 0..V {
-                sum[v] = self.flag(self.frames[at].satisfied, v).mul_sub(sum[v], unsatisfied[v]);
-            }
-            self.credit(depth, term.first_slot + partner.slot, sum);
         }
     }
 
-    /// Stores the split's `U`, and returns `sum(kappa D delta)`.
+    /// Stores the split's `U` in register `own`, and returns `sum(kappa D delta)`.
     #[inline(always)]
-    fn ascend<const LEFT_FIXED: bool, const RIGHT_FIXED: bool, const KEEP_GAINS: bool>(
+    fn ascend<const LEFT: u8, const RIGHT: u8>(
         &mut self,
         depth: usize,
         split: &Split,
-        term: &Term,
+        sides: [Worth; 2],
+        own: u32,
         points: usize,
     ) -> Block<T, S, V> {
-        let [(left_value, left), (right_value, right)] = term.sides.map(|side| match side {
-            Worth::Fixed(value) => (T::of(value), 0),
-            Worth::Held(register) => (T::default(), register as usize * points),
-        });
-        let (left_value, right_value) = (self.splat(left_value), self.splat(right_value));
-        let (p, own) = (self.splat(T::of(split.share)), term.register as usize * points);
+        let (left, right) = (self.side(sides[0], points), self.side(sides[1], points));
+        let (p, own) = (self.splat(T::of(split.share)), own as usize * points);
         let mut sum = [self.splat(T::default()); V];
         let (simd, e) = (self.simd, &self.frames[depth].e);
         let taus = &self.constants[self.constant(depth, TAU)..][..points];
         let kappas = &self.constants[self.constant(depth, KAPPA)..][..points];
         let (down, up) = (&self.down[depth * points..][..points], &mut self.up[..]);
+        for (q, gains) in self.gains.iter_mut().enumerate().take(points) {
+            for v in 0..V {
+                let delta = left.read::<LEFT, V>(up, q, v) - right.read::<RIGHT, V>(up, q, v);
+                gains[v] = down[q][v] * (delta * kappas[q]);
+            }
+        }
         for q in 0..points {
             let tau = T::Lanes::<S>::splat(simd, taus[q]);
             let kappa = T::Lanes::<S>::splat(simd, kappas[q]);
-            assert!(own + q < up.len() && left + q < up.len() && right + q < up.len());
+            assert!(own + q < up.len() && left.first + q < up.len() && right.first + q < up.len());
             for v in 0..V {
-                let left = if LEFT_FIXED { left_value } else { up[left + q][v] };
-                let right = if RIGHT_FIXED { right_value } else { up[right + q][v] };
-                let delta = left - right;
+                let right = right.read::<RIGHT, V>(up, q, v);
+                let delta = left.read::<LEFT, V>(up, q, v) - right;
                 up[own + q][v] = e[v].mul_add(tau, p).mul_add(delta, right);
                 sum[v] = down[q][v].mul_add(kappa * delta, sum[v]);
-                if KEEP_GAINS {
-                    self.gains[q][v] = down[q][v] * (kappa * delta);
-                }
             }
         }
         sum
+    }
+
+    #[inline(always)]
+    fn side(&self, worth: Worth, points: usize) -> Side<T, S> {
+        let (register, scale, offset) = match worth {
+            Worth::Fixed(value) => (0, 0.0, value),
+            Worth::Held(register) => (register, 1.0, 0.0),
+            Worth::Scaled { register, scale, offset } => (register, scale, offset),
+        };
+        Side {
+            first: register as usize * points,
+            scale: self.splat(T::of(scale)),
+            offset: self.splat(T::of(offset)),
+        }
     }
 
     #[inline(always)]
@@ -345,10 +353,41 @@ impl<T: Real, S: Simd, const V: usize> State<T, S, V> {
     }
 
     #[inline(always)]
-    fn credit(&mut self, depth: usize, slot: u32, sum: Block<T, S, V>) {
-        let (e, total) = (&self.frames[depth].e, &mut self.totals[slot as usize]);
+    fn credit(&mut self, depth: usize, term: &Term, slot: u32, sum: Block<T, S, V>) {
+        let scale = self.splat(T::of(term.scale));
+        let (e, total) =
+            (&self.frames[depth].e, &mut self.totals[(term.first_slot + slot) as usize]);
         for v in 0..V {
-            total[v] = e[v].mul_add(sum[v], total[v]);
+            total[v] = e[v].mul_add(scale * sum[v], total[v]);
+        }
+    }
+}
+
+// The kinds of `Worth`, as constants. `SCALED` can read any.
+const FIXED: u8 = 0;
+const HELD: u8 = 1;
+const SCALED: u8 = 2;
+
+/// A child's `U`.
+struct Side<T: Real, S: Simd> {
+    /// The place of its register's first point.
+    first: usize,
+    scale: T::Lanes<S>,
+    offset: T::Lanes<S>,
+}
+
+impl<T: Real, S: Simd> Side<T, S> {
+    #[inline(always)]
+    fn read<const KIND: u8, const V: usize>(
+        &self,
+        up: &[Block<T, S, V>],
+        q: usize,
+        v: usize,
+    ) -> T::Lanes<S> {
+        match KIND {
+            FIXED => self.offset,
+            HELD => up[self.first + q][v],
+            _ => up[self.first + q][v].mul_add(self.scale, self.offset),
         }
     }
 }

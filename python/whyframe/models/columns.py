@@ -1,0 +1,29 @@
+"""A few rows' columns, kept in their frame."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import polars as pl
+
+#: Up to this many rows, the Python work for each column would outweigh the explanation.
+FEW_ROWS = 64
+
+
+class FrameColumns(Sequence[pl.Series]):
+    """Columns that reach the kernels in one piece, without a Series being made for each."""
+
+    def __init__(self, frame: pl.DataFrame) -> None:
+        """`frame` must be ours alone, as exporting it joins its chunks in place."""
+        self.frame = frame
+
+    def __len__(self) -> int:
+        return self.frame.width
+
+    def __getitem__(self, at: Any) -> Any:
+        return self.frame.get_columns()[at] if isinstance(at, slice) else self.frame.to_series(at)
+
+    def __iter__(self) -> Iterator[pl.Series]:
+        return iter(self.frame.get_columns())
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.frame.__arrow_c_stream__(requested_schema)
