@@ -179,8 +179,8 @@ def test_model_calls_are_large_but_bounded():
     explainer = wf.Explainer(lambda frame: heights.append(frame.height) or frame[:, 0], table[:100])
     heights.clear()
     explainer.shap(table[100:], budget=5000)
-    assert max(heights) == 65_536
-    assert len(heights) <= 5
+    assert max(heights) == 32_768
+    assert len(heights) <= 8
 
 
 def test_exact_skips_features_that_tie():

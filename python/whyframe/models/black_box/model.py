@@ -18,7 +18,7 @@ from whyframe.progress import Advance
 Scorer = Callable[[pl.DataFrame], object]
 
 #: Enough to repay a Pipeline's start-up, and few enough for a model that widens its rows.
-_ROWS_A_CALL = 1 << 16
+_ROWS_A_CALL = 1 << 15
 #: So that one call's rows stay in cache, and the next call can reuse their memory.
 _CELLS_A_CALL = 1 << 21
 _TRIAL_ROWS = 16
