@@ -25,7 +25,16 @@ T = TypeVar("T")
 
 def as_names(names: Names | None) -> tuple[str, ...]:
     """One name or several, as a tuple."""
-    return (names,) if isinstance(names, str) else tuple(() if names is None else names)
+    if names is None:
+        return ()
+    given = tuple(names) if isinstance(names, Iterable) and not isinstance(names, str) else (names,)
+    for name in given:
+        if not isinstance(name, str):
+            raise WhyframeError(
+                f"Expected a column's name, or a list of names, but got {type(name).__name__}. "
+                "Add the column to the data, and give its name as text."
+            )
+    return given  # type: ignore[return-value]
 
 
 @dataclass(frozen=True)

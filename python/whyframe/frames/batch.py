@@ -11,7 +11,7 @@ from whyframe.arrays import even_slices
 from whyframe.errors import WhyframeError, listing
 from whyframe.frames.cells import INDEX, Cells
 from whyframe.progress import Advance
-from whyframe.subject import Players, Subject
+from whyframe.subject import Players, Subject, as_names
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ LocalMethod = Callable[[Batch], pl.DataFrame]
 
 
 def check_carried(carried: Sequence[str], columns: Sequence[str]) -> None:
-    if missing := [name for name in carried if name not in columns]:
+    if missing := [name for name in as_names(carried) if name not in columns]:
         raise WhyframeError(
             f"id= and keep= name columns of the data, which lacks {listing(missing)}. "
             f"It has {listing(columns)}."

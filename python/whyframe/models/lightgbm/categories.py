@@ -126,7 +126,7 @@ class PandasEncoder(Encoder):
     def sources(self) -> Sequence[tuple[int, ...]]:
         return [(feature,) for feature in range(len(self.features))]
 
-    def encode(self, rows: pl.DataFrame) -> list[pl.Series]:
+    def encode(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
         reading = self._reading(rows)
         for labels, owner, rival in reading.rivals:
             self._check_rival(labels, rows.to_series(owner), rows.to_series(rival), rival)

@@ -28,12 +28,13 @@ class Encoder(ColumnEncoder):
 
     categorical: Sequence[int]
 
-    def encode(self, rows: pl.DataFrame) -> list[pl.Series]:
+    def encode(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
         columns = super().encode(rows)
         for at in self.categorical:
             if rows.to_series(at).dtype.is_numeric() and columns[at].dtype.is_float():
                 codes = columns[at].cast(pl.Float32).to_numpy()
                 if (fractions := (codes > -1) & (codes < 0)).any():
+                    columns = list(columns)
                     columns[at] = pl.Series(columns[at].name, np.where(fractions, -1.5, codes))
         return columns
 
