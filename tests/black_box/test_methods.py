@@ -111,6 +111,11 @@ def test_the_plot_of_one_order_keeps_its_order():
     ]
 
 
+def test_the_plot_names_a_feature_that_is_left_alone():
+    (bars,) = layers(wf.plot.break_down(STEPS.break_down(ONES), top=2), "bar")
+    assert bars["label"].to_list() == ["b = 1", "a = 1", "c = 1"]
+
+
 def test_the_plot_of_many_orders_has_mean_box_and_spread():
     why = STEPS.break_down(ONES, orders=25)
     chart, steps = (

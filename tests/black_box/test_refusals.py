@@ -114,6 +114,11 @@ def test_nan_on_a_hybrid_row_names_that_row():
         explainer.shap(pl.DataFrame({"a": [4], "b": [1]}))
 
 
+def test_a_function_that_expects_pandas_gets_a_hint():
+    with pytest.raises(AttributeError, match=r"rows\.to_pandas\(\)"):
+        wf.Explainer(lambda rows: rows.a * 2, TABLE.to_pandas())
+
+
 def test_the_models_own_exception_arrives_unchanged():
     failure = KeyError("mine")
 

@@ -33,6 +33,8 @@ def break_down(why: Why, row: object = None, *, top: int | None = 10) -> Figure:
         row = _only_row(lines.frame)
     lines = pick_rows(lines, [row])
     told = lines.frame.collect()
+    if top is not None and told["feature"].n_unique() == top + 1:
+        top = None  # The last feature's name takes no more room than "1 other feature".
     if told["order"].n_unique() > 1:
         return facet(_spreads(told, walk(lines, row, top)), _draw_spreads)
     walk(lines, row, None)  # It refuses steps that don't lead to the prediction.

@@ -11,6 +11,11 @@ from whyframe.models.black_box.model import BlackBox, Scorer, try_out
 from whyframe.models.links import IDENTITY
 from whyframe.models.model import Hints
 
+_POLARS_NOTE = (
+    "whyframe calls a function with a Polars DataFrame. If yours expects another kind of table, "
+    "begin it with rows.to_pandas() or rows.to_numpy()."
+)
+
 
 def as_expressions(source: object) -> list[pl.Expr]:
     """One expression, a list of them or a dict of them by label. Empty for anything else."""
@@ -60,6 +65,11 @@ def read_function(function: Scorer, hints: Hints, width: int = 1) -> BlackBox:
     )
     model.accept_labels(hints)
     if background is not None:
-        scores, model.labels = try_out(function, model.trial_rows(background))
+        rows = model.trial_rows(background)
+        try:
+            scores, model.labels = try_out(function, rows)
+        except (AttributeError, LookupError, TypeError) as error:
+            error.add_note(_POLARS_NOTE)
+            raise
         model.width = len(scores)
     return model
