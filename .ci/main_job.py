@@ -42,7 +42,9 @@ with tempfile.TemporaryDirectory() as folder:
     model, source, out = (Path(folder, name) for name in ("model.txt", "in.csv", "out.parquet"))
     model.write_text(MODEL)
     rows.write_csv(source)
-    subprocess.run([sys.executable, "-m", "whyframe", "explain", model, source, "-o", out], check=True)
+    subprocess.run(
+        [sys.executable, "-m", "whyframe", "explain", model, source, "-o", out], check=True
+    )
     explainer = wf.Explainer(model)
     # The two features share the step from the average, 1, up to 4.
     for why in (explainer.shap(rows), explainer.shap(rows.lazy()), pl.read_parquet(out)):

@@ -1,6 +1,7 @@
-import datasets
 import pytest
 from hypothesis import HealthCheck, settings
+
+import datasets
 
 settings.register_profile(
     "seeded",

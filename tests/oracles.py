@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 from hypothesis import strategies as st
+
 from whyframe.models import links
 from whyframe.models.coding import Numbers
 from whyframe.models.trees import ColumnEncoder, Input, Tree, TreeModel

@@ -34,7 +34,7 @@ def as_names(names: Names | None) -> tuple[str, ...]:
                 f"Expected a column's name, or a list of names, but got {type(name).__name__}. "
                 "Add the column to the data, and give its name as text."
             )
-    return given  # type: ignore[return-value]
+    return given
 
 
 @dataclass(frozen=True)

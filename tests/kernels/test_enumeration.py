@@ -4,9 +4,10 @@ from functools import cache
 from itertools import combinations
 
 import numpy as np
-import oracles
 import pytest
 from hypothesis import given, settings
+
+import oracles
 from oracles import Problem, Split, problems
 from whyframe import _native
 

@@ -78,7 +78,8 @@ rng = np.random.default_rng(0)
 model = oracles.tree_model([oracles.random_tree(rng, 12, 9) for _ in range(8)], 12)
 rows = oracles.as_frame(rng.choice(oracles.VALUES, (9000, 12)))
 plain, against = wf.Explainer(model), wf.Explainer(model, rows.tail(50))
-for why in (plain.shap(rows), plain.shap(rows.head(200)), plain.interactions(rows.head(700)), against.shap(rows)):
+few, some = rows.head(200), rows.head(700)
+for why in (plain.shap(rows), plain.shap(few), plain.interactions(some), against.shap(rows)):
     print(hashlib.sha256(why["contribution"].to_numpy()).hexdigest())
 """
 

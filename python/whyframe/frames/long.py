@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from whyframe import _native
 from whyframe.arrays import Floats, Integers, Reals
@@ -48,9 +49,9 @@ class Attribution:
     def of_classes(self, classes: Integers) -> "Attribution":
         """Keep one output of each row."""
 
-        def pick(values: Reals) -> Floats:
+        def pick(values: NDArray[Any]) -> NDArray[Any]:
             index = classes.reshape((1,) * (values.ndim - 1) + (-1,))
-            return np.take_along_axis(values, index, axis=0)  # type: ignore[return-value]
+            return np.take_along_axis(values, index, axis=0)
 
         return replace(
             self,

@@ -137,7 +137,7 @@ class Reference:
     """The library's own raw prediction, which ours must match before anything is explained."""
 
     #: From some rows and their encoded columns to scores with a line for each row.
-    predict: Callable[[pl.DataFrame, list[pl.Series]], ArrayLike]
+    predict: Callable[[pl.DataFrame, Sequence[pl.Series]], ArrayLike]
     #: Relative to the largest score, or to the intercept and the leaves that add up to it.
     tolerance: float = 1e-9
 

@@ -1,5 +1,6 @@
 """CatBoost models and their files. Only a model object needs the library."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -73,7 +74,7 @@ class _OwnPrediction:
     layout: Layout
     encoder: StatisticsEncoder
 
-    def __call__(self, rows: pl.DataFrame, columns: list[pl.Series]) -> Floats:
+    def __call__(self, rows: pl.DataFrame, columns: Sequence[pl.Series]) -> Floats:
         import catboost
 
         layout, saved = self.layout, self.layout.saved

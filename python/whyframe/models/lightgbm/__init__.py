@@ -1,5 +1,6 @@
 """LightGBM boosters, their scikit-learn wrappers, and saved text models."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -117,7 +118,7 @@ class _Scores:
     rounds: int
     divisor: int
 
-    def __call__(self, columns: list[pl.Series]) -> ArrayLike:
+    def __call__(self, columns: Sequence[pl.Series]) -> ArrayLike:
         sums = self.booster.predict(
             boosters.as_matrix(columns),
             raw_score=True,

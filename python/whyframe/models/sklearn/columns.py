@@ -79,7 +79,7 @@ def encoder_of(estimator: Any, takes_missing: bool) -> Columns:
 def reference(estimator: Any, raw_scores: Callable[[Any, Any], ArrayLike]) -> Reference:
     """`raw_scores` takes an estimator and a matrix."""
 
-    def predict(_: pl.DataFrame, columns: list[pl.Series]) -> ArrayLike:
+    def predict(_: pl.DataFrame, columns: Sequence[pl.Series]) -> ArrayLike:
         matrix: NDArray[Any] = boosters.as_matrix(columns)
         if not hasattr(estimator, "_predictors"):
             # These trees refuse what overflows single precision, which lies beyond every split.
@@ -128,7 +128,7 @@ class _Labelled(Encoder):
             columns[at] = levels.encode(columns[at])
         return pl.DataFrame(columns)
 
-    def encode(self, rows: pl.DataFrame) -> list[pl.Series]:
+    def encode(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
         return self.inner.encode(self.coded(rows))
 
     def shown(self, rows: pl.DataFrame) -> Sequence[pl.Series]:

@@ -42,7 +42,7 @@ class PipelineEncoder(Encoder):
         names = self.names or [str(at) for at in range(len(columns))]
         return pl.DataFrame(dict(zip(names, columns, strict=True)))
 
-    def encode(self, rows: pl.DataFrame) -> list[pl.Series]:
+    def encode(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
         if not isinstance(self.last, ColumnEncoder):
             return self.last.encode(self.transformed(rows))
         # Under the raw column's name, which is the one to give in an error.
@@ -115,7 +115,7 @@ def _reference(unsplit: PipelineEncoder, last: Reference | None) -> Reference | 
     if last is None:
         return None
 
-    def predict(rows: pl.DataFrame, _: list[pl.Series]) -> ArrayLike:
+    def predict(rows: pl.DataFrame, _: Sequence[pl.Series]) -> ArrayLike:
         transformed = unsplit.transformed(rows)
         return last.predict(transformed, unsplit.last.encode(transformed))
 

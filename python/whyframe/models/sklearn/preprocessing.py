@@ -119,7 +119,7 @@ class Preprocessing(Encoder):
         return columns
 
     def _encode(
-        self, branch: Branch, columns: list[pl.Series], wanted: list[int]
+        self, branch: Branch, columns: Sequence[pl.Series], wanted: list[int]
     ) -> list[pl.Series]:
         places = [at - branch.outputs.start for at in wanted]
         own = [columns[at] for at in branch.features]
@@ -147,7 +147,7 @@ class Preprocessing(Encoder):
         ]
 
     def _transform(
-        self, branch: Branch, columns: list[pl.Series], places: list[int]
+        self, branch: Branch, columns: Sequence[pl.Series], places: list[int]
     ) -> list[pl.Series]:
         absent = 0.0 if branch.stacked_sparse is False else self.absent
         blocks = self._blocks(branch, pl.DataFrame(columns))

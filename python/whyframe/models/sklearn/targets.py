@@ -52,7 +52,7 @@ def join(members: Sequence[TreeModel]) -> TreeModel:
         inputs += [replace(own, column=own.column + starts[output]) for own in member.inputs]
     checks = [member.reference for member in members if member.reference is not None]
 
-    def predict(rows: pl.DataFrame, columns: list[pl.Series]) -> ArrayLike:
+    def predict(rows: pl.DataFrame, columns: Sequence[pl.Series]) -> ArrayLike:
         parts = (columns[start:stop] for start, stop in pairwise(starts))
         return np.column_stack([c.predict(rows, p) for c, p in zip(checks, parts, strict=True)])
 

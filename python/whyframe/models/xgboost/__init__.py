@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
@@ -138,7 +139,7 @@ def _model(document: Document, estimator: _Estimator | None, hints: Hints) -> tu
 
 
 def _reference(source: object, booster: Any, rounds: int, missing: float, trees: int) -> Reference:
-    def predict(_: pl.DataFrame, columns: list[pl.Series]) -> ArrayLike:
+    def predict(_: pl.DataFrame, columns: Sequence[pl.Series]) -> ArrayLike:
         def table() -> object:
             matrix = boosters.as_matrix(columns).clip(-1e38, 1e38)
             names = booster.feature_names
