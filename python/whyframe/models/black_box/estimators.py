@@ -207,7 +207,7 @@ def _follow_steps(model: BlackBox, source: Any) -> Collection[int]:
     """
     if first_step(source) is source:
         return ()
-    from whyframe.models.sklearn.pipeline import _dropped as dropped_columns
+    from whyframe.models.sklearn.pipeline import dropped_columns
     from whyframe.models.sklearn.steps import Origin, Tracer, Unreadable, split_pipeline
 
     tracer, columns = Tracer(), [Origin(at, intact=True) for at in range(model.feature_count)]

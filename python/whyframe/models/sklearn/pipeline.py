@@ -82,7 +82,7 @@ def read(pipeline: Any, steps: Sequence[Any], last: TreeModel) -> TreeModel:
         features=preprocessing.form.names,
         feature_count=len(preprocessing.whole.features),
         underscores=False,
-        optional=_dropped(steps[0], preprocessing.form.names or ()),
+        optional=dropped_columns(steps[0], preprocessing.form.names or ()),
         absent=last.absent if keeps_gaps or last.absent == 0 else None,
         inputs=inputs,
         encoder=encoder,
@@ -90,7 +90,7 @@ def read(pipeline: Any, steps: Sequence[Any], last: TreeModel) -> TreeModel:
     )
 
 
-def _dropped(first: Any, names: Sequence[str]) -> frozenset[str]:
+def dropped_columns(first: Any, names: Sequence[str]) -> frozenset[str]:
     """The columns that a leading ColumnTransformer does without, such as an id or the target."""
     if type(first) is not ColumnTransformer:
         return frozenset()
