@@ -36,6 +36,9 @@ class Explainer:
     - `progress`: force a progress bar on or off. By default, long calls show one to a person.
     - `seed`, where a method samples. A row's result never depends on the other rows.
 
+    Every method explains the Explainer's `outputs`. Only `shap` can also choose one for a call.
+    An exception inside a model that is called, and not read as trees, reaches you unchanged.
+
     An Explainer can serve many threads. It pickles, as transport between processes of one
     whyframe version.
 
@@ -114,7 +117,11 @@ class Explainer:
     def predict(
         self, data: Frame | Any, *, scale: Scale | None = None, progress: bool | None = None
     ) -> Frame:
-        """The model's predictions, in a column for each output, on either scale."""
+        """The model's predictions, in a column for each output, on either scale.
+
+        Columns bear their outputs' labels, and lines follow the data's order. To put predictions
+        beside other columns, use `expr.predict()`, which is one column named `prediction`.
+        """
         check_choice("scale", scale, (None, "raw", "response"))
         return self._local(Predict(scale), data, None, (), progress)
 
@@ -140,7 +147,7 @@ class Explainer:
                 fits the budget, else `"sampling"`.
             budget: The rows that a black box may score for each row explained.
             top: Keep each row's `top` largest contributions, and the sum of its others on a line
-                named `(other)`.
+                named `(other)`. `expr.reasons(k)` lists the same ones, without that line.
             direction: With `top`, `"up"` and `"down"` keep only that sign. Ties go by position.
             output: One label, or `"predicted"` for each row's own class.
             dtype: The type of `contribution`. Trees are faster in `pl.Float32`.
@@ -202,7 +209,8 @@ class Explainer:
         Adds `bandwidth`, and `neighbours`: the effective number of background rows.
 
         Args:
-            bandwidth: In standard deviations; several for a sweep. By default, each row's own.
+            bandwidth: A background row `d` standard deviations away weighs `exp(-d² / bandwidth²)`.
+                Several make a sweep. By default, each row has its own.
             budget: As in `shap`.
         """
         method = neighbourhood.NeighbourhoodShap(
@@ -214,7 +222,7 @@ class Explainer:
         self,
         data: Frame | Any,
         *,
-        n_features: int = 10,
+        n_features: int | None = 10,
         samples: int = 50_000,
         bins: int | None = 4,
         distance: Literal["euclidean", "gower"] = "euclidean",
@@ -232,12 +240,15 @@ class Explainer:
         `probability`, if the model gives one.
 
         Args:
-            n_features: How many features to keep for each row and output.
+            n_features: How many features the surrogate is fitted on, or None for all. Unlike
+                `shap`'s `top`, it changes the contributions of those that are kept.
             samples: The size of the one sample, drawn like the background, that all rows share.
             bins: Quantile bins for numeric features, or None to fit their values.
             distance: How samples are compared with the row.
-            bandwidth: The Gaussian kernel's standard deviation. By default 0.75 times the root of
-                the number of features; with Gower's distance, a weight is then 1 less the distance.
+            bandwidth: A sample at distance `d` weighs `exp(-d² / (2 bandwidth²))`, so this kernel
+                is √2 times as wide as that of `tangent` or `neighbourhood_shap`. By default 0.75
+                times the root of the number of features; with Gower's distance, a weight is then
+                `1 - d`.
             selection: How the features are chosen.
             surrogate: A ridge regression, or a small decision tree.
         """
@@ -272,7 +283,9 @@ class Explainer:
         Args:
             method: The neighbourhood: background rows weighted by distance (`"kernel"`) or by a
                 forest (`"maple"`), or samples that stay near the data (`"melime"`).
-            bandwidth: The neighbourhood's size, in standard deviations.
+            bandwidth: One number, in standard deviations. For `"kernel"`, a row at distance `d`
+                weighs `exp(-d² / bandwidth²)`, as in `neighbourhood_shap`. For `"melime"`, it is
+                the radius. By default, each row has its own.
         """
         slopes = tangent.Tangent(self._subject, method=method, bandwidth=bandwidth, seed=seed)
         return self._local(slopes, data, id, keep, progress)
@@ -290,7 +303,7 @@ class Explainer:
     ) -> pl.DataFrame:
         """How much worse the loss gets when a feature, or a group, is shuffled.
 
-        Returns `output`, `feature`, `importance` and `std_error`.
+        Returns `output`, `feature`, `importance`, `std_error` and `kind`.
 
         Args:
             target: The true values: a column's name, or a Series.
@@ -341,7 +354,11 @@ class Explainer:
         keep: Names = (),
         progress: bool | None = None,
     ) -> pl.DataFrame:
-        """`partial_dependence` for each row alone. With `centre`, every curve starts at 0."""
+        """`partial_dependence` for each row alone. With `centre`, every curve starts at 0.
+
+        Quantiles and levels come from the background, so that even one row gets a whole curve.
+        Without a background they come from `data`.
+        """
         return profiles.ice(
             self._subject,
             data,

@@ -204,3 +204,26 @@ def test_bad_input(data, features, options, message):
     own = explainer(groups={"money": ["income", "score"]})
     with pytest.raises(wf.WhyframeError, match=message):
         own.partial_dependence(data, features, **options)
+
+
+@pytest.mark.parametrize("name", ["binary", "one-hot tree", "black box"])
+def test_one_row_gets_a_whole_curve_from_the_background(name):
+    model, features = fitted(name)[0], ["age", "city", ("score", "city")]
+    among_all = wf.Explainer(model).ice(FRAME, features, grid=6).filter(row=0)
+    assert_frame_equal(wf.Explainer(model, FRAME).ice(FRAME[:1], features, grid=6), among_all)
+
+
+def test_a_curve_of_one_point_is_refused():
+    model = fitted("regressor")[0]
+    for own in (wf.Explainer(model), wf.Explainer(model, FRAME[:1])):
+        for feature in ("age", "city"):
+            with pytest.raises(wf.WhyframeError, match=f"'{feature}' has only one value.*grid="):
+                own.ice(FRAME[:1], feature)
+        assert own.ice(FRAME, "age", grid=4).height == 4 * len(FRAME)
+
+
+@pytest.mark.parametrize("features", ["age", ["age", ("income", "score")]])
+def test_no_rows_have_no_curves(features):
+    own, options = explainer("multiclass"), {"grid": [1, 2], "keep": "city"}
+    expected = own.ice(FRAME[:2], features, **options).clear()
+    assert_frame_equal(own.ice(FRAME[:0], features, **options), expected)

@@ -27,9 +27,9 @@ def test_agrees_with_scikit_learn(name):
         model, TABLE, target, scoring=scoring, n_repeats=10, random_state=0
     )
     ours = explainer(name).permutation_importance(FRAME, target)
-    assert ours.columns == ["output", "feature", "importance", "std_error"]
+    assert ours.columns == ["output", "feature", "importance", "std_error", "kind"]
     assert ours["importance"].is_sorted(descending=True)
-    for _, feature, importance, error in ours.iter_rows():
+    for _, feature, importance, error, _ in ours.iter_rows():
         draws = theirs.importances[FRAME.columns.index(feature)]
         assert abs(importance - draws.mean()) <= 4 * np.hypot(error, draws.std(ddof=1) / 10**0.5)
 
@@ -91,7 +91,7 @@ def test_spread_and_ratio_of_a_known_model():
     draws = np.array([metrics.mean_poisson_deviance(data["y"], x) for x in shuffled])
     draws /= metrics.mean_poisson_deviance(data["y"], data["x"])
     found = own.permutation_importance(data, "y", loss="poisson", kind="ratio")
-    assert_allclose(found[:, 2:], [[draws.mean(), draws.std(ddof=1) / 10**0.5], [1, 0]])
+    assert_allclose(found[:, 2:4], [[draws.mean(), draws.std(ddof=1) / 10**0.5], [1, 0]])
     assert own.permutation_importance(data, "y", repeats=1)["std_error"].to_list() == [None, None]
     with pytest.raises(wf.WhyframeError, match="ratio to it"):
         own.permutation_importance(data, "x", kind="ratio")
@@ -190,3 +190,12 @@ def test_relatives_hide_each_other_on_adult(adult):
 def test_bad_input(name, target, options, message):
     with pytest.raises(wf.WhyframeError, match=message):
         explainer(name).permutation_importance(FRAME, target, **options)
+
+
+def test_renamed_classes_keep_their_own_names_in_the_target():
+    model, target = fitted("binary")
+    expected = wf.Explainer(model).permutation_importance(FRAME, target, repeats=2)["importance"]
+    renamed = wf.Explainer(model, labels=["late", "paid"])
+    for given in (target, np.where(target == "yes", "paid", "late")):
+        found = renamed.permutation_importance(FRAME, given, repeats=2)
+        assert found["importance"].equals(expected)

@@ -33,7 +33,7 @@ def test_bars_have_their_spread(explainer):
 def test_ice_lies_under_its_mean_with_a_histogram(explainer):
     features = ["age", "city"]
     means = explainer.partial_dependence(FRAME, features)
-    chart = partial_dependence(explainer.ice(DATA, features, id="decade"), data=FRAME, rows=30)
+    chart = partial_dependence(explainer.ice(DATA, features, id="decade"), data=FRAME, curves=30)
     grey, mean, grey_levels, mean_levels = layers(chart, "line")
     assert grey.height == grey_levels.height == 30
     assert grey["x"][0].to_list() == mean["x"].to_list()
@@ -102,3 +102,27 @@ def test_the_wrong_frame_is_refused(explainer):
     ):
         with pytest.raises(wf.WhyframeError, match=message):
             draw()
+
+
+def test_the_frame_says_whether_its_bars_are_ratios(explainer):
+    ranked = [
+        explainer.permutation_importance(FRAME, PAID, repeats=2, kind=kind)
+        for kind in ("difference", "ratio")
+    ]
+
+    def start(panel):
+        return panel["layer"][0]["encoding"]["x2"]["datum"]
+
+    assert [start(permutation_importance(own).to_dict()) for own in ranked] == [0, 1]
+    both = permutation_importance(pl.concat(ranked))
+    assert list(map(start, both.to_dict()["concat"])) == [0, 1]
+    assert "kind = ratio" in texts(both)
+    assert sum("ratio of losses" in text for text in texts(both)) == 1
+
+
+def test_the_histograms_room_has_no_ticks():
+    data = pl.DataFrame({"x": range(71)})
+    profile = wf.Explainer(pl.col("x") / 100, data).partial_dependence(data, "x")
+    shown = texts(partial_dependence(profile, data=data))
+    assert {"0.0", "0.6"} <= set(shown)
+    assert not any(text.startswith(("-", "\N{MINUS SIGN}")) for text in shown)

@@ -95,3 +95,18 @@ def test_the_overlay_tints_each_segment_by_its_sign():
     assert "contribution to the prediction" in texts(chart)
     with pytest.raises(wf.WhyframeError, match="image that was explained"):
         wf.plot.lime_image(why, image[1:])
+
+
+def test_a_tangent_shows_contributions_beside_slopes():
+    rows = pl.DataFrame({"age": range(20, 80), "plan": ["basic", "plus"] * 30})
+    explainer = wf.Explainer(2 * pl.col("age") - 8 * (pl.col("plan") == "basic"), rows)
+    why = explainer.tangent(rows[:1].with_columns(name=pl.lit("trainee")), id="name")
+    chart = wf.plot.tangent(through_parquet(why))
+    (bars,) = layers(chart, "bar")
+    assert bars["condition"].to_list() == ["age = 20 (slope 2)", "plan = basic"]
+    assert bars["contribution"].to_list() == pytest.approx([-59, -4], abs=1e-4)
+    assert {"trainee: prediction is 32", "Fit: R² 1.00"} <= set(texts(chart))
+    curved = wf.Explainer(pl.col("age") ** 2, rows).tangent(rows[:1])
+    for draw in (wf.plot.lime, wf.plot.waterfall):
+        with pytest.raises(wf.WhyframeError, match=r"wf\.plot\.tangent"):
+            draw(curved)

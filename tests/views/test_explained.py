@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 
 import datasets
 import whyframe as wf
-from plot.drawn import layers
+from plot.drawn import layers, texts
 
 
 def for_lightgbm(frame):
@@ -88,3 +88,37 @@ def test_a_sweep_needs_by_but_default_bandwidths_do_not():
     assert wf.importance(sweep, by="bandwidth").height == 4
     with pytest.raises(wf.WhyframeError, match="by='bandwidth'"):
         wf.importance(sweep)
+
+
+@pytest.fixture(scope="module")
+def staff():
+    rows = pl.DataFrame({"age": [20, 40, 60], "pay": [1, 5, 3]})
+    named = rows.with_columns(name=pl.Series(["trainee", "clerk", "chief"]), site=1)
+    return wf.Explainer(pl.col("age") * pl.col("pay"), rows).shap(named, id="name", keep="site")
+
+
+def test_a_frame_of_one_row_needs_no_row(staff):
+    one = staff.filter(row="clerk")
+    assert wf.waterfall(one.lazy()).equals(wf.waterfall(staff, "clerk"))
+    assert wf.waterfall(one.clear()).is_empty()
+    for draw in (wf.plot.waterfall, wf.plot.force):
+        assert draw(one).to_dict() == draw(staff, "clerk").to_dict()
+        with pytest.raises(wf.WhyframeError, match=r"3 rows.*row="):
+            draw(staff)
+
+
+def test_a_text_id_is_a_name(staff):
+    shown = texts(wf.plot.compare(staff, ["trainee", "clerk"]))
+    assert "trainee: 20" in shown
+    assert any(text.startswith("difference from trainee") for text in shown)
+
+
+def test_another_librarys_frame_is_named(staff):
+    with pytest.raises(wf.WhyframeError, match=r"pandas DataFrame.*pl\.from_pandas"):
+        wf.importance(staff.to_pandas())
+    assert wf.importance(pl.from_pandas(staff.to_pandas())).equals(wf.importance(staff))
+
+
+def test_a_cohort_is_no_colour(staff):
+    with pytest.raises(wf.WhyframeError, match=r"no feature 'site'.*by="):
+        wf.dependence(staff, "age", color="site")

@@ -54,7 +54,7 @@ def test_values_that_do_not_sum_make_no_waterfall(why, remedy):
         wf.waterfall(why, 0)
 
 
-@pytest.mark.parametrize("row", [4, -1, "0", 0.5, None, [0], 2**70])
+@pytest.mark.parametrize("row", [4, -1, "0", 0.5, [0], 2**70])
 def test_an_unknown_row_is_refused(row):
     with pytest.raises(wf.WhyframeError, match=r"no row.*such as 0, 1, 2, 3"):
         wf.waterfall(people(), row)

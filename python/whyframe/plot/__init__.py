@@ -8,7 +8,7 @@ import_extra("altair", "plot")
 from whyframe.plot.break_down import break_down
 from whyframe.plot.contrast import compare
 from whyframe.plot.effects import dependence
-from whyframe.plot.lime import lime
+from whyframe.plot.lime import lime, tangent
 from whyframe.plot.overlay import lime_image
 from whyframe.plot.pairs import interactions
 from whyframe.plot.permutation import permutation_importance
@@ -33,5 +33,6 @@ __all__ = [
     "lime_text",
     "partial_dependence",
     "permutation_importance",
+    "tangent",
     "waterfall",
 ]

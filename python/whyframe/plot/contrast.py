@@ -13,6 +13,7 @@ from whyframe.plot.labels import (
     amounts,
     contribution_title,
     quantity,
+    row_name,
     term_name,
     term_values,
 )
@@ -40,7 +41,7 @@ def _draw(view: pl.DataFrame) -> Figure:
     first = view.row(0, named=True)
     rows = view.unique("place", maintain_order=True)
     predictions = amounts(rows["prediction"])
-    names = [f"row {row}: {text}" for row, text in zip(rows["row"], predictions, strict=True)]
+    names = [f"{row_name(row)}: {text}" for row, text in zip(rows["row"], predictions, strict=True)]
     lines = list(view.iter_rows(named=True))
     bars = view.select(
         "contribution",
@@ -83,7 +84,7 @@ def _draw(view: pl.DataFrame) -> Figure:
         apart = apart.encode(yOffset=BY_PLACE)
     totals = amounts(rows["prediction"][1:] - first["prediction"], signed=True)
     axis = style.number_axis(
-        [f"difference from row {first['row']}", f"(in all {', '.join(totals)})"], tickCount=4
+        [f"difference from {row_name(first['row'])}", f"(in all {', '.join(totals)})"], tickCount=4
     )
     differences = panel(
         apart.mark_bar(size=_BAR).encode(

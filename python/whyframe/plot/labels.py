@@ -71,6 +71,11 @@ def contribution_title(scale: str, output: str) -> str:
     return f"contribution to the {quantity(scale, output)}"
 
 
+def row_name(row: object, noun: str = "row") -> str:
+    """`row 3`. An id that is a text is a name already."""
+    return row if isinstance(row, str) and not row.isdecimal() else f"{noun} {row}"
+
+
 def cohort_text(value: object) -> str:
     return MISSING if value is None else str(value)
 

@@ -1,21 +1,23 @@
-"""LIME's weights as bars, in a panel for each row and output."""
+"""The contributions of LIME or a tangent as bars, in a panel for each row and output."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import altair as alt
 import polars as pl
 
+from whyframe.arguments import as_list
 from whyframe.errors import WhyframeError
 from whyframe.plot import style
 from whyframe.plot.figure import Figure, arrange, check_drawable, panel
-from whyframe.plot.labels import amounts, contribution_title, number, quantity
+from whyframe.plot.labels import amounts, contribution_title, number, quantity, row_name, term_label
 from whyframe.views.lines import Why, check_columns, check_unique, read, settle, take_census
 from whyframe.views.ranking import check_top
 from whyframe.views.story import pick_rows
 
 MOST_STORIES = 120
-_FIT = ("condition", "local_prediction", "r2", "probability")
+#: The columns that LIME adds to the long frame.
+FIT = ("condition", "local_prediction", "r2", "probability")
 
 
 def lime(why: Why, rows: object = None, *, top: int | None = 10) -> Figure:
@@ -30,17 +32,40 @@ def lime(why: Why, rows: object = None, *, top: int | None = 10) -> Figure:
         top: The most bars in a panel.
     """
     check_top(top)
-    told = stories(why, rows, (), "explainer.lime(data)")
-    return arrange([_bars(story.head(top or story.height)) for story in told])
+    told = stories(why, rows, FIT, "explainer.lime(data), or draw a tangent with wf.plot.tangent")
+    return arrange([_bars(story[:top]) for story in told])
+
+
+def tangent(why: Why, rows: object = None, *, top: int | None = 10) -> Figure:
+    """Draw each feature's contribution to a tangent, with its slope beside its value.
+
+    Bars are contributions because slopes, each in its feature's own units, can't be compared.
+
+    Args:
+        why: The result of `Explainer.tangent`.
+        rows: One value of its `row` column, or several. By default, all.
+        top: The most bars in a panel.
+    """
+    check_top(top)
+    told = stories(why, rows, ("slope", "r2"), "explainer.tangent(data)")
+    return arrange([_bars(_with_slopes(story[:top])) for story in told])
+
+
+def _with_slopes(story: pl.DataFrame) -> pl.DataFrame:
+    def label(line: Mapping[str, Any]) -> str:
+        slope = "" if line["slope"] is None else f" (slope {number(line['slope'], 3)})"
+        return term_label(line) + slope
+
+    labels = pl.Series(map(label, story.iter_rows(named=True)))
+    return story.with_columns(condition=labels, local_prediction=None, probability=None)
 
 
 def stories(why: Why, rows: object, extra: Sequence[str], source: str) -> list[pl.DataFrame]:
     """The lines of each row and output, largest first. `source` says what makes such a frame."""
-    check_columns(why, [*_FIT, *extra], source)
-    lines = read(why, extra=[*_FIT, *extra])
+    check_columns(why, extra, source)
+    lines = read(why, extra=extra)
     if rows is not None:
-        several = isinstance(rows, Iterable) and not isinstance(rows, str)
-        lines = pick_rows(lines, list(rows) if several else [rows])  # type: ignore[call-overload]
+        lines = pick_rows(lines, as_list(rows))
     count = lines.frame.select("row", "output").unique().select(pl.len()).collect().item()
     if count > MOST_STORIES:
         raise WhyframeError(
@@ -66,10 +91,12 @@ def headings(line: Mapping[str, Any], *, name_row: bool = True) -> tuple[str, st
     local, base, model = amounts([line["local_prediction"] or 0, line["base"], line["prediction"]])
     if line["r2"] is None:
         fit = f"Shapley values, from {base} with everything hidden"
+    elif line["local_prediction"] is None:
+        fit = f"Fit: R² {line['r2']:.2f}"
     else:
         fit = f"Fit: R² {line['r2']:.2f}, surrogate {local} against the model's {model}"
     if name_row:
-        return f"Row {line['row']}: {verdict}", fit
+        return f"{row_name(line['row'], 'Row')}: {verdict}", fit
     return verdict[0].upper() + verdict[1:], fit
 
 

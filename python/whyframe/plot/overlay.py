@@ -15,7 +15,7 @@ from whyframe.methods.lime.image import read_image
 from whyframe.plot import style
 from whyframe.plot.figure import Figure, arrange, panel
 from whyframe.plot.labels import contribution_title
-from whyframe.plot.lime import headings, stories
+from whyframe.plot.lime import FIT, headings, stories
 from whyframe.views.lines import Why
 from whyframe.views.ranking import check_top
 
@@ -36,7 +36,7 @@ def lime_image(why: Why, image: ArrayLike, *, top: int | None = None) -> Figure:
     """
     check_top(top)
     pixels = read_image(image)
-    told = stories(why, None, ("spans", "shape"), "whyframe.lime_image(model, image)")
+    told = stories(why, None, (*FIT, "spans", "shape"), "whyframe.lime_image(model, image)")
     height, width = pixels.shape[:2]
     if other := {tuple(story["shape"][0]) for story in told} - {(height, width)}:
         raise WhyframeError(

@@ -1,45 +1,46 @@
 """Permutation importance as bars, with their spread."""
 
-from typing import Literal
-
 import altair as alt
 import polars as pl
 
-from whyframe.errors import WhyframeError, check_choice
+from whyframe.errors import WhyframeError
 from whyframe.plot import style
 from whyframe.plot.figure import Figure, facet, in_layers, panel
 from whyframe.plot.labels import amounts
 from whyframe.views.lines import Why, check_columns
 from whyframe.views.ranking import check_top
 
-_COLUMNS = ("output", "feature", "importance", "std_error")
+_COLUMNS = ("output", "feature", "importance", "std_error", "kind")
 
 
-def permutation_importance(
-    ranking: Why, *, top: int | None = 20, kind: Literal["difference", "ratio"] = "difference"
-) -> Figure:
+def permutation_importance(ranking: Why, *, top: int | None = 20) -> Figure:
     """Draw each feature's importance, with a whisker for the 95% interval of its mean.
+
+    The bars of a ratio start at 1.
 
     Args:
         ranking: From `Explainer.permutation_importance`. Any column added to it, such as the
             name of a model or a split, gives a panel for each of its values.
         top: How many features to show.
-        kind: As it was computed. The bars of a ratio start at 1.
     """
     check_top(top)
-    check_choice("kind", kind, ("difference", "ratio"))
     check_columns(ranking, _COLUMNS, "explainer.permutation_importance(data, target)")
     frame = ranking.lazy().collect()
     by = {name: name for name in frame.columns if name not in _COLUMNS}
-    return facet(frame, lambda part: _draw(part, top, float(kind == "ratio")), by)
+    if frame["kind"].n_unique() > 1:
+        # A panel loses its cohort columns, and needs to know its kind.
+        frame, by = frame.with_columns(by_kind="kind"), {**by, "by_kind": "kind"}
+    return facet(frame, lambda part: _draw(part, top), by)
 
 
-def _draw(ranking: pl.DataFrame, top: int | None, start: float) -> Figure:
+def _draw(ranking: pl.DataFrame, top: int | None) -> Figure:
     if ranking["feature"].is_duplicated().any():
         raise WhyframeError(
             "The frame has a feature more than once. Add a column that tells its parts apart, "
             'such as with_columns(split=pl.lit("test")).'
         )
+    is_ratio = ranking["kind"][0] == "ratio"
+    start = float(is_ratio)
     size, spread = pl.col("importance"), style.WHISKER * pl.col("std_error").fill_null(0)
     shown = ranking.sort("importance", descending=True, maintain_order=True)[:top].select(
         pl.col("feature").cast(pl.String),
@@ -52,6 +53,8 @@ def _draw(ranking: pl.DataFrame, top: int | None, start: float) -> Figure:
     shown = shown.with_columns(text=pl.Series(amounts(shown["importance"])))
     low, high = min(start, *shown["low"]), max(start, *shown["high"])
     title = ["permutation importance", "(whiskers: 95% interval)"]
+    if is_ratio:
+        title[0] += ", as a ratio of losses"
     if left_out := ranking.height - shown.height:
         title[1] = f"(whiskers: 95% interval; {left_out:,} smaller not shown)"
     scale = alt.Scale(domain=[low, high + (0.12 * (high - low) or 1)], nice=False, zero=False)

@@ -10,7 +10,7 @@ from whyframe.views.lines import Why, read
 from whyframe.views.story import walk
 
 
-def waterfall(why: Why, row: object, *, top: int | None = 10) -> Figure:
+def waterfall(why: Why, row: object = None, *, top: int | None = 10) -> Figure:
     """Draw the steps from the base to one row's prediction. See `whyframe.waterfall`.
 
     Whiskers are 95% intervals, where contributions were sampled.

@@ -15,7 +15,7 @@ _BAR_TOP, _BAR_BOTTOM = 44, 74
 _TIER = 18
 
 
-def force(why: Why, row: object, *, top: int | None = 10) -> Figure:
+def force(why: Why, row: object = None, *, top: int | None = 10) -> Figure:
     """Draw one row's features pushing its prediction up, from the left, and down, from the right.
 
     It takes the arguments of `whyframe.waterfall`.

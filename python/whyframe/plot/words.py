@@ -12,7 +12,7 @@ import polars as pl
 from whyframe.files import replacing
 from whyframe.plot import style
 from whyframe.plot.labels import amounts, contribution_title
-from whyframe.plot.lime import effects, headings, stories
+from whyframe.plot.lime import FIT, effects, headings, stories
 from whyframe.views.lines import Why
 from whyframe.views.ranking import check_top
 
@@ -54,8 +54,8 @@ def lime_text(why: Why, rows: object = None, *, top: int | None = None) -> Highl
         top: Highlight only this many words of a text, those with the largest contributions.
     """
     check_top(top)
-    told = stories(why, rows, ("spans", "text"), "whyframe.lime_text(model, texts)")
-    return Highlights("\n".join(_card(story.head(top or story.height)) for story in told))
+    told = stories(why, rows, (*FIT, "spans", "text"), "whyframe.lime_text(model, texts)")
+    return Highlights("\n".join(_card(story[:top]) for story in told))
 
 
 def _card(story: pl.DataFrame) -> str:

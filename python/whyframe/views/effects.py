@@ -39,8 +39,9 @@ def follow(lines: Lines, census: pl.DataFrame, feature: str, color: str | None) 
     """The dependence of surveyed lines, with `scale`."""
     if census.height:
         known = pl.concat([census[name] for name in lines.term]).unique().sort().to_list()
-        for name in [feature] if color in ("auto", None) else [feature, color]:
-            _check_feature(name, known)
+        _check_feature(feature, known, "Pass one of them.")
+        if color not in ("auto", None):
+            _check_feature(color, known, "Pass one of them, or split by a kept column with by=.")
     if lines.paired:
         return _pair_effects(lines, census, feature, color)
 
@@ -66,10 +67,10 @@ def follow(lines: Lines, census: pl.DataFrame, feature: str, color: str | None) 
     return pl.concat(parts)
 
 
-def _check_feature(name: object, known: list[str]) -> None:
+def _check_feature(name: object, known: list[str], otherwise: str) -> None:
     if not isinstance(name, str) or name not in known:
         near = get_close_matches(str(name), known, 1)
-        remedy = f"Did you mean {near[0]!r}?" if near else "Pass one of them."
+        remedy = f"Did you mean {near[0]!r}?" if near else otherwise
         raise WhyframeError(
             f"The frame has no feature {name!r}. Its features are {listing(known)}. {remedy}"
         )

@@ -10,6 +10,7 @@ from typing import TypeAlias
 
 import polars as pl
 
+from whyframe.arguments import as_list
 from whyframe.errors import WhyframeError, listing
 from whyframe.frames.schema import LABEL, LEADING, OTHER, TRAILING
 from whyframe.processes import check_not_forked
@@ -20,6 +21,11 @@ By: TypeAlias = str | Sequence[str] | None
 _PAIR = ("other", "other_value", "other_level")
 _LABELS = ("feature", "level", "other", "other_level", "output", "scale", "method")
 _NUMBERS = ("value", "other_value", "base", "prediction", "contribution", "std_error")
+_CONVERTERS = {
+    "pandas": "pl.from_pandas(frame)",
+    "pyarrow": "pl.from_arrow(frame)",
+    "pyspark": "pl.from_arrow(frame.toArrow())",
+}
 
 
 @dataclass(frozen=True)
@@ -64,9 +70,13 @@ def check_columns(why: object, needed: Collection[str], source: str) -> pl.Schem
     """Refuse anything but a Polars frame with these columns. `source` says what makes one."""
     check_not_forked()
     if not isinstance(why, pl.DataFrame | pl.LazyFrame):
-        raise WhyframeError(
-            f"This needs a Polars frame, not {type(why).__name__}. Pass the result of {source}."
-        )
+        library, kind = type(why).__module__.partition(".")[0], type(why).__name__
+        if library in _CONVERTERS:
+            raise WhyframeError(
+                f"This needs a Polars frame, not a {library} {kind}. Convert it with "
+                f"{_CONVERTERS[library]}."
+            )
+        raise WhyframeError(f"This needs a Polars frame, not {kind}. Pass the result of {source}.")
     schema = why.collect_schema()
     if missing := [name for name in needed if name not in schema]:
         raise WhyframeError(
@@ -94,9 +104,7 @@ def read(why: Why, by: By = (), *, extra: Sequence[str] = ()) -> Lines:
 
 
 def _cohort_names(by: By, schema: pl.Schema) -> list[str]:
-    names = list(by) if isinstance(by, Collection) and not isinstance(by, str) else [by]
-    if by is None:
-        return []
+    names = [] if by is None else as_list(by)
     if unknown := [name for name in names if not isinstance(name, str) or name not in schema]:
         kept = [name for name in schema if name not in (*LEADING, *TRAILING)]
         raise WhyframeError(

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from whyframe.arguments import as_list
 from whyframe.errors import WhyframeError, listing
 from whyframe.frames.schema import LABEL, OTHER
 from whyframe.views.lines import (
@@ -24,12 +25,12 @@ BASE = "(base)"
 _ROUNDING = 1e-5
 
 
-def waterfall(why: Why, row: object, *, top: int | None = 10) -> pl.DataFrame:
+def waterfall(why: Why, row: object = None, *, top: int | None = 10) -> pl.DataFrame:
     """Walk from the base to one row's prediction, largest step first.
 
     Args:
         why: A long frame whose contributions sum to the prediction. It may be made with `top=`.
-        row: A value of its `row` column.
+        row: A value of its `row` column. A frame of one row needs none.
         top: How many features to name. The rest become one last step, `(other)`.
 
     Returns:
@@ -57,6 +58,16 @@ def compare(why: Why, rows: Iterable[object], *, top: int | None = 10) -> pl.Dat
     lines = read(why)
     columns = ["row", "output", *lines.described, "contribution", "difference"]
     return contrast(lines, rows, top).select(columns)
+
+
+def only_row(lines: Lines) -> object:
+    """The name of a frame's one row, or None if it is empty."""
+    rows = lines.frame.select(pl.col("row").unique()).collect()["row"]
+    if len(rows) > 1:
+        raise WhyframeError(
+            f"The frame has {len(rows):,} rows, and this tells the story of one. Name it with row=."
+        )
+    return rows.first()
 
 
 def pick_rows(lines: Lines, rows: Sequence[object]) -> Lines:
@@ -95,6 +106,7 @@ def _told(lines: Lines, rows: Sequence[object]) -> pl.DataFrame:
 def walk(lines: Lines, row: object, top: int | None) -> pl.DataFrame:
     """The waterfall, with `scale`, `base`, `prediction`, and the terms `folded` in each line."""
     check_top(top)
+    row = only_row(lines) if row is None else row
     told = _told(lines, [row])
     _check_sums(told, row)
     contribution = pl.col("contribution")
@@ -121,7 +133,8 @@ def _check_sums(told: pl.DataFrame, row: object) -> None:
     arrives = (pl.col("reached") - pl.col("prediction")).abs() <= pl.col("slack")
     for missed in sums.filter(~arrives.fill_null(False)).iter_rows(named=True):
         remedy = (
-            f"Those of {missed['method']} describe a surrogate: explain the row with shap instead."
+            f"Those of {missed['method']} describe a surrogate: explain the row with shap instead, "
+            f"or draw them with wf.plot.{missed['method']}."
             if missed["method"] in ("lime", "tangent")
             else "If the frame was filtered, filter whole rows and keep all their features."
         )
@@ -158,9 +171,7 @@ def _fold(lines: Lines, told: pl.DataFrame, top: int | None) -> pl.DataFrame:
 def contrast(lines: Lines, rows: Iterable[object], top: int | None) -> pl.DataFrame:
     """The comparison, with `scale`, `prediction`, `folded` and each row's `place` in `rows`."""
     check_top(top)
-    listed: list[object] = (
-        list(rows) if isinstance(rows, Iterable) and not isinstance(rows, str) else [rows]
-    )
+    listed = as_list(rows)
     if len(listed) < 2 or any(listed.count(row) > 1 for row in listed):
         raise WhyframeError(
             f"rows= must list two or more different rows, not {listing(listed)}. "

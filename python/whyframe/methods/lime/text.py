@@ -58,12 +58,14 @@ def lime_text(
             list to a score, or a row of scores, for each.
         method: `"lime"` fits a surrogate. `"shap"` gives Shapley values, which add up.
         outputs: The labels to explain, or `"predicted"` for each text's highest. By default all,
-            but only the second of two classes.
+            but only the second of two classes, as with `Explainer(outputs=)`.
         labels: Names for the model's outputs.
-        scale: Whether an estimator's `predict_proba` or its `decision_function` comes first.
+        scale: Whether an estimator's `predict_proba` or its `decision_function` comes first. Unlike
+            an Explainer, this starts from probabilities, as LIME customarily does.
         n_features: How many words to keep. By default, all.
         samples: How many variants of each text the model scores, at most.
-        bandwidth: The kernel's width, in cosine distance. By default 0.25.
+        bandwidth: A variant weighs `exp(-d² / (2 bandwidth²))` at a cosine distance `d`. By
+            default 0.25.
         selection: How the words are chosen, as in `Explainer.lime`.
         surrogate: A ridge regression, or a small decision tree.
         pattern: A regular expression, in Polars' syntax, that matches one word.

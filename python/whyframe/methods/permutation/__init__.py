@@ -46,7 +46,9 @@ def permutation_importance(
     with tracking(rows.height, progress) as advance:
         losses = _shuffled_losses(table, players, judges, repeats, seed, advance)
     draws = losses / baseline if kind == "ratio" else losses - baseline
-    return pl.concat(map(_lines, judges, [players] * len(judges), draws))
+    return pl.concat(
+        _lines(judge, players, own, kind) for judge, own in zip(judges, draws, strict=True)
+    )
 
 
 def _shuffled_losses(
@@ -72,7 +74,7 @@ def _shuffled_losses(
     return losses
 
 
-def _lines(judge: Judge, players: Players, draws: Floats) -> pl.DataFrame:
+def _lines(judge: Judge, players: Players, draws: Floats, kind: str) -> pl.DataFrame:
     repeats = draws.shape[1]
     errors = draws.std(axis=1, ddof=1) / np.sqrt(repeats) if repeats > 1 else [None] * len(draws)
     lines = pl.DataFrame(
@@ -81,6 +83,7 @@ def _lines(judge: Judge, players: Players, draws: Floats) -> pl.DataFrame:
             pl.Series("feature", players.names, LABEL),
             pl.Series("importance", draws.mean(axis=1)),
             pl.Series("std_error", errors, pl.Float64),
+            pl.Series("kind", [kind] * len(draws), LABEL),
         ]
     )
     return lines.sort("importance", descending=True, maintain_order=True)

@@ -12,6 +12,7 @@ from whyframe.errors import WhyframeError, listing
 from whyframe.frames.inputs import as_frame
 from whyframe.methods.permutation.losses import NEED_PROBABILITIES, OF_CLASSES, OF_NUMBERS
 from whyframe.models.coding import Levels, as_text
+from whyframe.outputs import Outputs
 from whyframe.subject import Subject
 
 Loss = str | Callable[..., float] | None
@@ -92,7 +93,7 @@ def read_judges(subject: Subject, targets: Sequence[pl.Series], loss: Loss) -> l
 
 def _of_classes(subject: Subject, target: pl.Series, loss: Loss) -> Judge:
     every, unit = subject.all_outputs, subject.unit_on("response")
-    classes, binary = _classes(target, every.labels), len(every) == 2
+    classes, binary = _classes(target, subject), len(every) == 2
     output = subject.outputs.labels[-1] if binary else ALL_CLASSES
     if callable(loss):
         truth = target.to_numpy()
@@ -151,22 +152,30 @@ def _chosen(loss: object, valid: Sequence[str], kind: str) -> str:
     return valid[0] if loss is None else str(loss)
 
 
-def _classes(target: pl.Series, labels: tuple[str, ...]) -> Integers:
-    if target.dtype == pl.Boolean and "true" not in labels:
-        target = target.cast(pl.UInt8)
+def _classes(target: pl.Series, subject: Subject) -> Integers:
+    """The target may hold the names that `labels=` gave, or else those of the model itself."""
+    labels = subject.all_outputs.labels
     if target.dtype.is_nested() or target.dtype == pl.Object:
         raise WhyframeError(
             f"The target holds {target.dtype}. Give one of {listing(labels)} a row."
         )
-    text = as_text(target)
-    classes = Levels(labels).encode(text)
-    if (unknown := classes.is_nan()).any():
-        raise WhyframeError(
-            f"The target holds {listing(text.filter(unknown).unique(maintain_order=True), 5)}, but "
-            f"the model's classes are {listing(labels)}. Use those, or name the classes with "
-            "Explainer(model, labels=)."
-        )
-    return classes.to_numpy().astype(np.int64)
+    for names in (labels, Outputs.of(subject.model, None).labels):
+        classes = _positions(target, names)
+        if not classes.is_nan().any():
+            return classes.to_numpy().astype(np.int64)
+    unknown = as_text(target).filter(_positions(target, labels).is_nan())
+    raise WhyframeError(
+        f"The target holds {listing(unknown.unique(maintain_order=True), 5)}, but the model's "
+        f"classes are {listing(labels)}. Use those, or name the classes with "
+        "Explainer(model, labels=)."
+    )
+
+
+def _positions(target: pl.Series, labels: tuple[str, ...]) -> pl.Series:
+    """NaN for a value that is none of the labels."""
+    if target.dtype == pl.Boolean and "true" not in labels:
+        target = target.cast(pl.UInt8)
+    return Levels(labels).encode(as_text(target))
 
 
 def _called(loss: Callable[..., float], truth: Any, predicted: Floats) -> float:

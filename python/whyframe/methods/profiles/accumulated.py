@@ -1,12 +1,13 @@
 """Accumulated local effects (Apley and Zhu, 2020)."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from whyframe.arguments import as_list
 from whyframe.arrays import Floats, Integers
 from whyframe.errors import WhyframeError, check_count
 from whyframe.frames.cells import take
@@ -14,7 +15,7 @@ from whyframe.methods.profiles.changes import Table
 from whyframe.methods.profiles.grids import Axis, Points, points_of, quantiles, usable
 from whyframe.methods.profiles.results import curve_lines, joined, read_cohorts
 from whyframe.progress import tracking
-from whyframe.subject import Names, Subject, as_names
+from whyframe.subject import Names, Subject
 
 #: Levels are compared on this many rows, and on this many of another feature's levels.
 _COMPARED_ROWS, _COMPARED_LEVELS = 100_000, 30
@@ -31,8 +32,7 @@ def ale(
 ) -> pl.DataFrame:
     check_count("bins", bins)
     rows, cohorts = read_cohorts(subject, data, by, "effect")
-    names = as_names(features) if isinstance(features, Iterable) else [features]
-    named = [Axis.named(subject, rows, name) for name in names]
+    named = [Axis.named(subject, rows, name) for name in as_list(features)]
     axes = list({axis.position: axis for axis in named}.values())
     if not axes:
         raise WhyframeError("features= is empty. Give a name, or a list of names.")

@@ -9,8 +9,8 @@ import polars as pl
 from whyframe.frames.batch import Batch
 from whyframe.frames.inputs import as_frame
 from whyframe.frames.sizing import check_fits
-from whyframe.methods.profiles.changes import Table, check_rows
-from whyframe.methods.profiles.grids import Features, Grid, read_grids
+from whyframe.methods.profiles.changes import Table
+from whyframe.methods.profiles.grids import Axis, Features, Grid, no_points, read_grids
 from whyframe.methods.profiles.results import check_names, curve_lines, joined, read_cohorts
 from whyframe.progress import tracking
 from whyframe.subject import Subject
@@ -65,8 +65,11 @@ def ice(
 ) -> pl.DataFrame:
     batch = Batch.of(subject, as_frame(data, subject.model), id, keep)
     check_names("keep", keep, "row", "prediction")
-    check_rows(batch.rows)
-    grids = read_grids(subject, batch.rows, features, grid)
+    if not len(batch):
+        columns = no_points(subject, batch.rows, features)
+        keys = [batch.keys, *batch.kept]
+        return curve_lines(subject, keys, columns, "prediction", np.empty((0, 0, 0)))
+    grids = read_grids(subject, batch.rows, features, grid, Axis.what_if_points)
     lines = len(subject.outputs) * sum(len(own.change) for own in grids)
     remedy = "Pass a sample of the rows or a smaller grid=, or use partial_dependence."
     check_fits(len(batch), lines, _BYTES_A_LINE, remedy=remedy)

@@ -1,14 +1,16 @@
 """The features that a profile varies, and the points at which it looks."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from whyframe.arguments import as_list, is_several
 from whyframe.errors import WhyframeError, check_count, listing
 from whyframe.frames.cells import Cells, take
+from whyframe.frames.schema import LABEL
 from whyframe.methods.profiles.changes import Change, holding
 from whyframe.models.coding import is_text
 from whyframe.subject import Players, Subject
@@ -75,7 +77,7 @@ class Axis:
 
     def points(self, wanted: object) -> pl.Series:
         """From a count, or the user's own points."""
-        if isinstance(wanted, Iterable) and not isinstance(wanted, str):
+        if is_several(wanted):
             return self._given(wanted)
         check_count("grid", wanted, 2)
         points = quantiles(self.column, int(wanted)) if self.ordered else self.levels()  # type: ignore[call-overload]
@@ -83,6 +85,21 @@ class Axis:
             raise WhyframeError(
                 f"Column {self.name!r} has no values to take quantiles of. Give the points "
                 "with grid=."
+            )
+        return points
+
+    def what_if_points(self, wanted: object) -> pl.Series:
+        """`points` for curves of single rows. Those may be too few to span the feature."""
+        if is_several(wanted):
+            return self._given(wanted)
+        if (background := self.subject.background) is not None:
+            usual = replace(self, rows=background)
+            if usual.column.n_unique() > 1 and len(points := usual.points(wanted)) > 1:
+                return points
+        if len(points := self.points(wanted)) == 1:
+            raise WhyframeError(
+                f"Column {self.name!r} has only one value, so its curve would be a point. List "
+                "the points with grid=, or give the Explainer a background in which it varies."
             )
         return points
 
@@ -168,25 +185,39 @@ def points_of(axes: Sequence[Axis], grids: Sequence[pl.Series]) -> Points:
 
 
 def read_grids(
-    subject: Subject, rows: pl.DataFrame, features: Features, grid: Grid
+    subject: Subject,
+    rows: pl.DataFrame,
+    features: Features,
+    grid: Grid,
+    choose: Callable[[Axis, object], pl.Series] = Axis.points,
 ) -> list[Points]:
     """The points of each feature or pair that the arguments name."""
-    terms = [[Axis.named(subject, rows, name) for name in term] for term in _terms(features)]
+    terms = _axes(subject, rows, features)
     if isinstance(grid, Mapping):
         for name in grid:
             Axis.named(subject, rows, name)
 
     def points(axis: Axis) -> pl.Series:
-        each = isinstance(grid, Mapping)
-        return axis.points(grid.get(axis.name, DEFAULT_POINTS) if each else grid)  # type: ignore[union-attr]
+        wanted = grid.get(axis.name, DEFAULT_POINTS) if isinstance(grid, Mapping) else grid
+        return choose(axis, wanted)
 
     return [points_of(axes, list(map(points, axes))) for axes in terms]
 
 
+def no_points(subject: Subject, rows: pl.DataFrame, features: Features) -> pl.DataFrame:
+    """The columns that would describe these features' points."""
+    widest = max(map(len, _axes(subject, rows, features)))
+    columns = (zip(names, (LABEL, pl.Float64, LABEL), strict=True) for names in _NAMES[:widest])
+    return pl.DataFrame(schema=[column for own in columns for column in own])
+
+
+def _axes(subject: Subject, rows: pl.DataFrame, features: Features) -> list[list[Axis]]:
+    return [[Axis.named(subject, rows, name) for name in term] for term in _terms(features)]
+
+
 def _terms(features: Features) -> list[tuple[object, ...]]:
-    one = not isinstance(features, Iterable) or isinstance(features, str)
-    alone = one or (isinstance(features, tuple) and list(map(type, features)) == [str, str])
-    listed: list[object] = [features] if alone else list(features)
+    one_pair = isinstance(features, tuple) and list(map(type, features)) == [str, str]
+    listed = [features] if one_pair else as_list(features)
     terms = [tuple(own) if isinstance(own, tuple | list) else (own,) for own in listed]
     if not terms or any(len(term) not in (1, 2) or term[1:] == term[:1] for term in terms):
         raise WhyframeError(

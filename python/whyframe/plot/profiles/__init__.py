@@ -15,7 +15,7 @@ from whyframe.views.lines import By, Why
 
 
 def partial_dependence(
-    profile: Why, *, ice: Why | None = None, data: Any = None, by: By = None, rows: int = 100
+    profile: Why, *, ice: Why | None = None, data: Any = None, by: By = None, curves: int = 100
 ) -> Figure:
     """Draw each feature's mean curve, over grey curves of single rows, or a pair's heat map.
 
@@ -25,14 +25,14 @@ def partial_dependence(
         data: The rows, for a histogram along each curve. It shows where the curve has support.
         by: The columns whose cohorts get a curve each. By default, those of the `by=` that made
             the frame. For ICE, name columns of its `keep=`.
-        rows: The most grey curves in a panel.
+        curves: The most grey curves in a panel.
     """
-    check_count("rows", rows, 0)
+    check_count("curves", curves, 0)
     source = "explainer.partial_dependence(data, features) or explainer.ice(data, features)"
-    means = read_profile(profile, "prediction", source, by, rows)
+    means = read_profile(profile, "prediction", source, by, curves)
     if ice is None:
         return _draw(means, means.curves, data, "mean {}")
-    single = read_profile(ice, "prediction", "explainer.ice(data, features)", (), rows)
+    single = read_profile(ice, "prediction", "explainer.ice(data, features)", (), curves)
     scales = [set(own.means["scale"]) for own in (single, means)]
     if single.curves is None or single.centred != means.centred or not scales[0] <= scales[1]:
         raise WhyframeError(

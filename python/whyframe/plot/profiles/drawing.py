@@ -90,10 +90,14 @@ def draw_curve(
     margin = 0.04 * (high - low) or 0.5
     floor = low - margin * (1 if data is None else 5)
     scale = alt.Scale(domain=[floor, high + margin], nice=False, zero=False)
-    chart = alt.Chart().encode(
-        x=along.channel(alt.X, "x"),
-        y=alt.Y("y:Q", scale=scale, axis=style.number_axis(look.title)),
+    # The histogram's room is no part of the scale: a probability has no tick below 0.
+    on_scale = f"datum.value >= {float(low - margin)}"
+    axis = style.number_axis(
+        look.title,
+        labelExpr=f"{on_scale} ? datum.label : ''",
+        gridOpacity=alt.expr(f"{on_scale} ? 1 : 0"),
     )
+    chart = alt.Chart().encode(x=along.channel(alt.X, "x"), y=alt.Y("y:Q", scale=scale, axis=axis))
     layers = [] if data is None else [_histogram(along, data)]
     if curves is not None and curves.height:
         placed = curves.with_columns(x=along.places(curves))

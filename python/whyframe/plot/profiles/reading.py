@@ -27,7 +27,7 @@ class Profile:
     centred: bool
 
 
-def read_profile(profile: Why, measure: str, source: str, by: By, rows: int) -> Profile:
+def read_profile(profile: Why, measure: str, source: str, by: By, most_curves: int) -> Profile:
     schema = check_columns(profile, [*_NEEDED, measure, *as_names(by)], source)
     if "contribution" in schema:
         raise WhyframeError(
@@ -60,13 +60,13 @@ def read_profile(profile: Why, measure: str, source: str, by: By, rows: int) -> 
         starts = lines.group_by("row", *PANEL).agg(pl.col("y").first())
         centred = bool((starts["y"] == 0).all())
         ids = lines["row"].unique(maintain_order=True)
-        chosen = ids.sample(min(rows, len(ids)), seed=0).to_frame()
+        chosen = ids.sample(min(most_curves, len(ids)), seed=0).to_frame()
         # An `id=` may repeat, and each of its rows is a curve.
         copy = pl.int_range(pl.len()).over("row", *PANEL, *_POINT)
         curves = lines.join(chosen, on="row", how="semi", nulls_equal=True, maintain_order="left")
         curves = curves.with_columns(copy=copy)
         curves = curves.with_columns(curve=pl.struct("row", "copy").rank("dense") - 1)
-        curves = _with_cohorts(curves.filter(pl.col("curve") < rows), list(keys))
+        curves = _with_cohorts(curves.filter(pl.col("curve") < most_curves), list(keys))
     return Profile(_with_cohorts(means, list(keys)), curves, ", ".join(names) or None, centred)
 
 
