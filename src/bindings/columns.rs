@@ -3,10 +3,11 @@
 use arrow_array::cast::AsArray;
 use arrow_array::types::Float64Type;
 use arrow_array::{Array, ArrayRef};
-use arrow_schema::{DataType, FieldRef};
+use arrow_schema::DataType;
 use numpy::PyArray1;
 use pyo3::intern;
 use pyo3::prelude::*;
+use pyo3::types::PyList;
 use pyo3_arrow::PyChunkedArray;
 use whyframe_trees::Columns;
 
@@ -18,9 +19,12 @@ struct Column {
     ends: Vec<usize>,
 }
 
-/// From a table, or a list of columns, with `__arrow_c_stream__`.
+/// From a list of objects with `__arrow_c_stream__`, such as Polars Series, or from the `rows()` of
+/// a `FrameColumns`.
 pub struct ArrowColumns {
     columns: Vec<Column>,
+    /// In the place of `columns`.
+    few_rows: Vec<Vec<Option<f64>>>,
     rows: usize,
 }
 
@@ -28,8 +32,17 @@ impl<'py> FromPyObject<'_, 'py> for ArrowColumns {
     type Error = PyErr;
 
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        if !object.is_instance_of::<PyList>() && object.hasattr(intern!(object.py(), "rows"))? {
+            let few_rows: Vec<Vec<_>> =
+                object.call_method0(intern!(object.py(), "rows"))?.extract()?;
+            if few_rows.iter().any(|row| row.len() != few_rows[0].len()) {
+                return Err(refusal("the rows have different lengths"));
+            }
+            return Ok(Self { columns: Vec::new(), rows: few_rows.len(), few_rows });
+        }
         let mut columns = Vec::new();
-        for (chunks, field) in import(object)? {
+        for column in object.extract::<Vec<PyChunkedArray>>()? {
+            let (chunks, field) = column.into_inner();
             if !(field.data_type().is_numeric() || *field.data_type() == DataType::Boolean) {
                 return Err(refusal(format!("column '{}' does not hold numbers", field.name())));
             }
@@ -46,30 +59,13 @@ impl<'py> FromPyObject<'_, 'py> for ArrowColumns {
         if columns.iter().any(|column| length(column) != rows) {
             return Err(refusal("the columns have different lengths"));
         }
-        Ok(Self { columns, rows })
+        Ok(Self { columns, few_rows: Vec::new(), rows })
     }
-}
-
-fn import(object: Borrowed<PyAny>) -> PyResult<Vec<(Vec<ArrayRef>, FieldRef)>> {
-    if !object.hasattr(intern!(object.py(), "__arrow_c_stream__"))? {
-        return Ok(object
-            .extract::<Vec<PyChunkedArray>>()?
-            .into_iter()
-            .map(PyChunkedArray::into_inner)
-            .collect());
-    }
-    let (batches, table) = object.extract::<PyChunkedArray>()?.into_inner();
-    let DataType::Struct(fields) = table.data_type() else {
-        return Err(refusal("expected a table, or a list of columns"));
-    };
-    let chunks =
-        |at: usize| batches.iter().map(|batch| batch.as_struct().column(at).clone()).collect();
-    Ok(fields.iter().enumerate().map(|(at, field)| (chunks(at), field.clone())).collect())
 }
 
 impl Columns for ArrowColumns {
     fn count(&self) -> usize {
-        self.columns.len()
+        self.few_rows.first().map_or(self.columns.len(), Vec::len)
     }
 
     fn rows(&self) -> usize {
@@ -77,7 +73,10 @@ impl Columns for ArrowColumns {
     }
 
     fn read(&self, column: usize, mut start: usize, mut out: &mut [f64]) {
-        let Column { chunks, ends } = &self.columns[column];
+        let Some(Column { chunks, ends }) = self.columns.get(column) else {
+            let cells = self.few_rows[start..].iter().map(|row| row[column].unwrap_or(f64::NAN));
+            return out.iter_mut().zip(cells).for_each(|(out, cell)| *out = cell);
+        };
         let first = ends.partition_point(|&end| end <= start);
         for (chunk, &end) in chunks[first..].iter().zip(&ends[first..]) {
             let Some(part) = out.split_off_mut(..out.len().min(end - start)) else { return };

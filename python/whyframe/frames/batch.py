@@ -10,8 +10,18 @@ import polars as pl
 from whyframe.arrays import even_slices
 from whyframe.errors import WhyframeError, listing
 from whyframe.frames.cells import INDEX, Cells
+from whyframe.models.columns import FEW_ROWS
 from whyframe.progress import Advance
 from whyframe.subject import Players, Subject, as_names
+
+
+_FIRST_POSITIONS = pl.Series("row", np.arange(FEW_ROWS, dtype=INDEX))
+
+
+def _positions(rows: int) -> pl.Series:
+    if rows <= FEW_ROWS:
+        return _FIRST_POSITIONS.slice(0, rows)
+    return pl.Series("row", np.arange(rows, dtype=INDEX))
 
 
 @dataclass(frozen=True)
@@ -34,10 +44,11 @@ class Batch:
         advance: Advance | None = None,
     ) -> "Batch":
         carried = [*keep] if id is None else [id, *keep]
-        check_carried(carried, frame.columns)
-        keys = pl.Series(np.arange(frame.height, dtype=INDEX)) if id is None else frame[id]
+        if carried:
+            check_carried(carried, frame.columns)
+        keys = _positions(frame.height) if id is None else frame[id].alias("row")
         kept = [frame[name] for name in dict.fromkeys(keep)]
-        return Batch(subject, subject.rows(frame, carried), keys.alias("row"), kept, advance)
+        return Batch(subject, subject.rows(frame, carried), keys, kept, advance)
 
     def __len__(self) -> int:
         return self.rows.height

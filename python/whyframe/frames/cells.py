@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import compress
+from itertools import chain, compress
 from typing import NamedTuple
 
 import numpy as np
@@ -92,16 +92,11 @@ class Cells:
 
     def _values(self) -> Floats:
         """A NaN, then the numeric columns end to end."""
-        numbers = self.columns
-        if not isinstance(numbers, FrameColumns):
-            numbers = list(map(Numbers().encode, compress(numbers, self.numeric)))
-        elif not all(self.numeric):
-            numbers = (
-                FrameColumns(numbers.frame[list(compress(numbers.frame.columns, self.numeric))])
-                if any(self.numeric)
-                else []
-            )
-        return np.concatenate([_NAN, _native.stack(numbers)])
+        if isinstance(self.columns, FrameColumns):
+            numbers = compress(zip(*self.columns.rows(), strict=True), self.numeric)
+            return np.array([None, *chain.from_iterable(numbers)], np.float64)
+        columns = map(Numbers().encode, compress(self.columns, self.numeric))
+        return np.concatenate([_NAN, _native.stack(list(columns))])
 
     def _levels(self) -> pl.Series:
         """A null, then the other columns end to end."""

@@ -146,7 +146,8 @@ class _Layout:
         )
 
     def fill(self, batch: Batch, lines: Lines) -> pl.DataFrame:
-        _check_kept(batch, [column.name for column in lines.own])
+        if batch.kept:
+            _check_kept(batch, [column.name for column in lines.own])
         return pl.DataFrame(
             [
                 batch.keys[self._index],

@@ -17,6 +17,8 @@ def match_columns(
     """The frame's name for each feature. `spare` columns are there to be carried along."""
     if model.features is None:
         return _by_position(model, columns, spare, table)
+    if model.features == tuple(columns):
+        return list(columns)
     present = set(columns)
     found = [name if name in present or name in model.optional else None for name in model.features]
     if model.underscores and None in found:

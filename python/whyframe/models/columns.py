@@ -6,14 +6,13 @@ from typing import Any
 import polars as pl
 
 #: Up to this many rows, the Python work for each column would outweigh the explanation.
-FEW_ROWS = 64
+FEW_ROWS = 8
 
 
 class FrameColumns(Sequence[pl.Series]):
     """Columns that reach the kernels in one piece, without a Series being made for each."""
 
     def __init__(self, frame: pl.DataFrame) -> None:
-        """`frame` must be ours alone, as exporting it joins its chunks in place."""
         self.frame = frame
 
     def __len__(self) -> int:
@@ -25,5 +24,6 @@ class FrameColumns(Sequence[pl.Series]):
     def __iter__(self) -> Iterator[pl.Series]:
         return iter(self.frame.get_columns())
 
-    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return self.frame.__arrow_c_stream__(requested_schema)
+    def rows(self) -> list[tuple[Any, ...]]:
+        """What the kernels read. For so few cells it is several times quicker than Arrow."""
+        return self.frame.rows()

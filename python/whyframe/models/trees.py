@@ -115,12 +115,12 @@ class ColumnEncoder(Encoder):
     def _converted(
         self, rows: pl.DataFrame, convert: Callable[[Coding, pl.Series], pl.Series]
     ) -> Sequence[pl.Series]:
-        if rows.height <= FEW_ROWS and 2 * len(self._coded) < rows.width:
+        if 0 < rows.height <= FEW_ROWS and 2 * len(self._coded) < rows.width:
             kinds = list(map(type, rows.dtypes))
             for at in self._coded:
                 kinds[at] = pl.Float64
             if NATIVE_TYPES.issuperset(kinds):
-                frame = rows.clone()
+                frame = rows.clone() if self._coded else rows
                 for at in self._coded:
                     column = rows.to_series(at)
                     frame.replace_column(at, convert(self.codings[at], column).alias(column.name))
