@@ -37,9 +37,12 @@ def as_names(names: Names | None) -> tuple[str, ...]:
     return given
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Players:
-    """The features that results speak of: single columns, and groups of them."""
+    """The features that results speak of: single columns, and groups of them.
+
+    A subject keeps one for each spelling of its columns, so identity serves as a quick key.
+    """
 
     names: tuple[str, ...]
     #: The positions of each player's columns.
@@ -141,7 +144,10 @@ class Subject:
 
     def players(self, columns: Sequence[str]) -> Players:
         """The players among the model's columns, each group in the place of its first column."""
-        return self.cached(("players", *columns), lambda: _players(tuple(columns), self.groups))
+        names = tuple(columns)
+        # Comparing thousands of names is quicker than hashing them.
+        key = "players" if names == self.model.features else names
+        return self.cached(key, lambda: _players(names, self.groups))
 
     def model_scores(
         self, rows: pl.DataFrame, scale: Scale | None = None, advance: Advance | None = None

@@ -19,7 +19,7 @@ struct Column {
     ends: Vec<usize>,
 }
 
-/// From a list of objects with `__arrow_c_stream__`, such as Polars Series, or from the `rows()` of
+/// From a list of objects with `__arrow_c_stream__`, such as Polars Series, or from the `rows` of
 /// a `FrameColumns`.
 pub struct ArrowColumns {
     columns: Vec<Column>,
@@ -33,8 +33,7 @@ impl<'py> FromPyObject<'_, 'py> for ArrowColumns {
 
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
         if !object.is_instance_of::<PyList>() && object.hasattr(intern!(object.py(), "rows"))? {
-            let few_rows: Vec<Vec<_>> =
-                object.call_method0(intern!(object.py(), "rows"))?.extract()?;
+            let few_rows: Vec<Vec<_>> = object.getattr(intern!(object.py(), "rows"))?.extract()?;
             if few_rows.iter().any(|row| row.len() != few_rows[0].len()) {
                 return Err(refusal("the rows have different lengths"));
             }

@@ -14,7 +14,6 @@ from whyframe.models.columns import FEW_ROWS
 from whyframe.progress import Advance
 from whyframe.subject import Players, Subject, as_names
 
-
 _FIRST_POSITIONS = pl.Series("row", np.arange(FEW_ROWS, dtype=INDEX))
 
 

@@ -93,7 +93,7 @@ class Cells:
     def _values(self) -> Floats:
         """A NaN, then the numeric columns end to end."""
         if isinstance(self.columns, FrameColumns):
-            numbers = compress(zip(*self.columns.rows(), strict=True), self.numeric)
+            numbers = compress(zip(*self.columns.rows, strict=True), self.numeric)
             return np.array([None, *chain.from_iterable(numbers)], np.float64)
         columns = map(Numbers().encode, compress(self.columns, self.numeric))
         return np.concatenate([_NAN, _native.stack(list(columns))])

@@ -15,6 +15,7 @@ from whyframe.errors import WhyframeError, listing
 from whyframe.frames.batch import Batch
 from whyframe.frames.cells import Places, index_series, take
 from whyframe.frames.schema import LABEL, LEADING, OTHER, TRAILING
+from whyframe.subject import Players
 
 #: The sign that each `direction=` keeps.
 DIRECTIONS = {"both": 0, "up": 1, "down": -1}
@@ -119,7 +120,7 @@ class _Shape(NamedTuple):
     """All that a layout depends on, besides its lines."""
 
     rows: int
-    players: tuple[str, ...]
+    players: Players
     numeric: tuple[bool, ...]
     labels: tuple[str, ...]
     unit: str
@@ -127,7 +128,7 @@ class _Shape(NamedTuple):
 
     @staticmethod
     def of(batch: Batch, labels: Sequence[str], method: str) -> "_Shape":
-        players, numeric = batch.players.names, batch.cells.numeric
+        players, numeric = batch.players, batch.cells.numeric
         return _Shape(len(batch), players, numeric, tuple(labels), batch.subject.unit, method)
 
 
@@ -138,7 +139,7 @@ class _Layout:
         self.row, self.player, self.output = row, player, output
         self._index = index_series(row)
         self._places = Places.of(shape.numeric, shape.rows, row, player)
-        self._feature = take(_labels("feature", (*shape.players, OTHER)), player)
+        self._feature = take(_labels("feature", (*shape.players.names, OTHER)), player)
         self._labels = (
             take(_labels("output", shape.labels), output),
             _repeated("scale", shape.unit, len(row)),
@@ -270,8 +271,9 @@ def _shared_frame(batch: Batch, found: Attribution) -> pl.DataFrame:
     own += _PAIR_COLUMNS if found.pairs is not None else ()
     _check_kept(batch, own)
     pairs = np.arange(len(names))[None] if found.pairs is None else found.pairs
+    features = _labels("feature", (*names, OTHER))
     players = [
-        (_repeated("feature", name, rows), *batch.cells.whole(at)) for at, name in enumerate(names)
+        (features.new_from_index(at, rows), *batch.cells.whole(at)) for at in range(len(names))
     ]
     carried = [column.rechunk() for column in (*batch.kept, *found.per_row)]
     keys, no_errors = batch.keys.rechunk(), _errors(None, rows)

@@ -48,7 +48,7 @@ class TreeGame:
                 kernel, blends, np.array(main + kernel.pairs()).T if interactions else None
             )
 
-        return subject.cached(("tree", players.members, outputs.distinct, interactions), prepare)
+        return subject.cached(("tree", players, outputs.distinct, interactions), prepare)
 
 
 def column_players(model: TreeModel, players: Players) -> list[tuple[int, ...]]:

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from whyframe import _native
 from whyframe.arrays import Floats, Integers
 from whyframe.errors import WhyframeError, listing
 from whyframe.models import black_box, links
@@ -140,4 +141,4 @@ def recorded_levels(labels: Labels, unseen: float | None) -> Levels:
 
 def as_matrix(columns: Sequence[pl.Series]) -> Floats:
     """Encoded columns side by side, with NaN for null."""
-    return np.column_stack([column.cast(pl.Float64).to_numpy() for column in columns])
+    return np.ascontiguousarray(_native.stack(columns).reshape(len(columns), -1).T)

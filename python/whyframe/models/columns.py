@@ -6,7 +6,8 @@ from typing import Any
 import polars as pl
 
 #: Up to this many rows, the Python work for each column would outweigh the explanation.
-FEW_ROWS = 8
+FEW_ROWS = 16
+_NUMBERS = {float, int, bool, type(None)}
 
 
 class FrameColumns(Sequence[pl.Series]):
@@ -14,6 +15,8 @@ class FrameColumns(Sequence[pl.Series]):
 
     def __init__(self, frame: pl.DataFrame) -> None:
         self.frame = frame
+        #: What the kernels read. For so few cells it is quicker than Arrow.
+        self.rows = frame.rows()
 
     def __len__(self) -> int:
         return self.frame.width
@@ -24,6 +27,5 @@ class FrameColumns(Sequence[pl.Series]):
     def __iter__(self) -> Iterator[pl.Series]:
         return iter(self.frame.get_columns())
 
-    def rows(self) -> list[tuple[Any, ...]]:
-        """What the kernels read. For so few cells it is several times quicker than Arrow."""
-        return self.frame.rows()
+    def holds_numbers(self) -> bool:
+        return all(_NUMBERS.issuperset(map(type, row)) for row in self.rows)

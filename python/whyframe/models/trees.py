@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from whyframe import _native
 from whyframe.arrays import Floats, even_slices
 from whyframe.errors import WhyframeError
-from whyframe.models.coding import NATIVE_TYPES, Coding, Levels, Numbers
+from whyframe.models.coding import Coding, Levels, Numbers
 from whyframe.models.columns import FEW_ROWS, FrameColumns
 from whyframe.models.model import Model
 from whyframe.progress import Advance
@@ -102,7 +102,10 @@ class ColumnEncoder(Encoder):
         return [(feature,) for feature in range(len(self.codings))]
 
     def encode(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
-        return self._converted(rows, lambda coding, column: coding.encode(column))
+        columns = self._converted(rows, lambda coding, column: coding.encode(column))
+        if isinstance(columns, FrameColumns) and not columns.holds_numbers():
+            return [Numbers().encode(column) for column in columns]
+        return columns
 
     def shown(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
         return self._converted(rows, lambda coding, column: coding.shown(column))
@@ -116,15 +119,11 @@ class ColumnEncoder(Encoder):
         self, rows: pl.DataFrame, convert: Callable[[Coding, pl.Series], pl.Series]
     ) -> Sequence[pl.Series]:
         if 0 < rows.height <= FEW_ROWS and 2 * len(self._coded) < rows.width:
-            kinds = list(map(type, rows.dtypes))
+            frame = rows.clone() if self._coded else rows
             for at in self._coded:
-                kinds[at] = pl.Float64
-            if NATIVE_TYPES.issuperset(kinds):
-                frame = rows.clone() if self._coded else rows
-                for at in self._coded:
-                    column = rows.to_series(at)
-                    frame.replace_column(at, convert(self.codings[at], column).alias(column.name))
-                return FrameColumns(frame)
+                column = rows.to_series(at)
+                frame.replace_column(at, convert(self.codings[at], column).alias(column.name))
+            return FrameColumns(frame)
         return [convert(*pair) for pair in zip(self.codings, rows.get_columns(), strict=True)]
 
     def text_features(self) -> frozenset[int]:
@@ -178,7 +177,8 @@ class TreeModel(Model):
         if (reference := self.reference) is not None and rows.height:
             chosen = np.linspace(0, rows.height - 1, min(rows.height, CHECKED_ROWS)).astype(int)
             index = pl.Series(chosen, dtype=pl.get_index_type())
-            self._check(reference, rows[index], [column[index] for column in columns])
+            sample = rows[index]
+            self._check(reference, sample, self.encoder.encode(sample))
             self.reference = None
         return columns
 
@@ -207,7 +207,9 @@ class TreeModel(Model):
     def text_features(self) -> frozenset[int]:
         return self.encoder.text_features()
 
-    def _check(self, reference: Reference, rows: pl.DataFrame, columns: list[pl.Series]) -> None:
+    def _check(
+        self, reference: Reference, rows: pl.DataFrame, columns: Sequence[pl.Series]
+    ) -> None:
         ours = self.predict_encoded(columns).T
         theirs = np.asarray(reference.predict(rows, columns), np.float64).reshape(rows.height, -1)
         size = max(np.abs(ours).max(), np.abs(self.intercept).max())
