@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from whyframe.errors import WhyframeError, listing
+from whyframe.libraries import is_from
 from whyframe.models.fitted_form import object_text
 from whyframe.models.model import Model
 
@@ -37,7 +38,7 @@ def as_frame(data: Any, model: Model | None = None) -> pl.DataFrame:
 
 def row_slices(data: Any) -> Iterator[tuple[int, Any]]:
     """A table in parts that `as_frame` can hold, each after the position of its first row."""
-    if not _is_from(data, "scipy") or data.ndim != 2 or np.prod(data.shape) <= _SLICE_CELLS:
+    if not is_from(data, "scipy") or data.ndim != 2 or np.prod(data.shape) <= _SLICE_CELLS:
         yield 0, data
         return
     matrix, size = data.tocsr(), _SLICE_CELLS // data.shape[1] + 1
@@ -45,14 +46,10 @@ def row_slices(data: Any) -> Iterator[tuple[int, Any]]:
         yield start, matrix[start : start + size]
 
 
-def _is_from(data: object, library: str) -> bool:
-    return any(kind.__module__.partition(".")[0] == library for kind in type(data).__mro__)
-
-
 def _convert(data: Any, model: Model | None) -> pl.DataFrame:
-    if _is_from(data, "pandas") and hasattr(data, "iloc"):
+    if is_from(data, "pandas") and hasattr(data, "iloc"):
         return _from_pandas(data, model) if data.ndim == 2 else _from_pandas_series(data, model)
-    if _is_from(data, "scipy"):
+    if is_from(data, "scipy"):
         return _from_sparse(data, model)
     if isinstance(data, pl.Series):
         if data.dtype == pl.Struct:

@@ -11,6 +11,7 @@ import polars as pl
 from whyframe.arrays import Floats, Integers
 from whyframe.errors import WhyframeError
 from whyframe.frames.inputs import as_frame
+from whyframe.frames.kinds import is_compound, is_ordered, nan_as_null
 from whyframe.models.fitted_form import distinct_values
 
 #: Longer tables are sampled, which leaves an error of about 0.005.
@@ -110,13 +111,12 @@ def _measurable(frame: pl.DataFrame) -> tuple[dict[str, Floats], dict[str, _Leve
     """Centred ranks, with NaN for gaps, of ordered columns; and the codes of the others."""
     ranks, levels = {}, {}
     for name, column in frame.to_dict().items():
-        column, dtype = column.alias(""), column.dtype  # Its name may look like a pattern.
-        if dtype.is_numeric() or dtype.is_temporal():
-            values = column.fill_nan(None) if dtype.is_float() else column
+        if is_ordered(column):
+            values = nan_as_null(column)
             own = values.rank().cast(pl.Float64).to_numpy() - (values.count() + 1) / 2
             if np.nansum(own**2) > 0:
                 ranks[name] = own
-        elif not (dtype.is_nested() or dtype in (pl.Object, pl.Null)):
+        elif not (is_compound(column) or column.dtype == pl.Null):
             distinct, codes = distinct_values(column)
             if 1 < len(distinct) <= frame.height / 2:
                 levels[name] = _Levels(codes.astype(np.int64), np.bincount(codes))

@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from whyframe.models.coding import as_text, is_text, label_text
+from whyframe.frames.kinds import nan_as_null
+from whyframe.models.coding import as_text, is_text, label_text, nameless
 
 Kind = Literal["pandas", "polars", "numpy", "documents"]
 T = TypeVar("T")
@@ -156,7 +157,7 @@ class FittedForm:
         if not self._needs_objects(column):
             return column.to_numpy().astype(object)
         distinct, positions = distinct_values(column)
-        distinct = distinct.fill_nan(None) if distinct.dtype.is_float() else distinct
+        distinct = nan_as_null(distinct)
         known = self.labels.get(column.name, {})
         pairs = zip(as_text(distinct), distinct, strict=True)
         values = (gap if value is None else known.get(text, value) for text, value in pairs)
@@ -207,7 +208,7 @@ def object_text(label: object) -> str:
 
 def distinct_values(column: pl.Series) -> tuple[pl.Series, NDArray[np.uint32]]:
     """A column's distinct values, null included, and each row's position among them."""
-    column = column.alias("")  # A Series' methods read a name such as "^a$" as a pattern.
+    column = nameless(column)
     if column.is_empty():
         return column, np.empty(0, np.uint32)
     if column.dtype == pl.String:  # Arrow hashes each string once, and Polars twice.

@@ -55,7 +55,7 @@ def _draw(view: pl.DataFrame) -> Figure:
     )
     features = bars["feature"].unique(maintain_order=True).to_list()
     height = len(features) * (_BAR * len(names) + 12)
-    y = alt.Y("feature:N", scale=alt.Scale(domain=features, paddingInner=0.28, paddingOuter=0.14))
+    y = alt.Y("feature:N", scale=style.bar_scale(features))
     colors = alt.Scale(domain=names, range=list(style.LEVELS[: len(names)]))
     tips = ["row:N", "feature:N", "value:N", *map(style.amount_tip, ["contribution", "difference"])]
 

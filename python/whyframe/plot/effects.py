@@ -11,7 +11,7 @@ import polars as pl
 from whyframe.plot import style
 from whyframe.plot.figure import MOST_LINES, Figure, check_drawable, facet, panel
 from whyframe.plot.labels import MINUS, MISSING, TIMES, quantity, text_width, value_label
-from whyframe.plot.places import RARE, NumberLine, Slots, as_text, lay_out, spread_out
+from whyframe.plot.places import RARE, NumberLine, Slots, lay_out, spread_out, value_texts
 from whyframe.views.effects import follow
 from whyframe.views.lines import By, Lines, Why, read, survey
 from whyframe.views.spread import common_levels
@@ -84,7 +84,9 @@ def _coloring(name: str, view: pl.DataFrame) -> _Coloring:
     values, levels = colored["color_value"], colored["color_level"]
     if not levels.count() and values.drop_nulls().drop_nans().n_unique() > _FEW_COLORS:
         return _Coloring(name, [], shade_range(values))
-    return _Coloring(name, common_levels(as_text(values, levels)).to_list() or [MISSING], (0, 0))
+    return _Coloring(
+        name, common_levels(value_texts(values, levels)).to_list() or [MISSING], (0, 0)
+    )
 
 
 def _draw(
@@ -150,7 +152,7 @@ def _grouped(part: pl.DataFrame, coloring: _Coloring | None) -> pl.DataFrame:
         return rows.with_columns(
             shade=values.clip(*coloring.ends), group=values.is_null().cast(pl.Int32)
         )
-    texts = as_text(values, part["color_level"])
+    texts = value_texts(values, part["color_level"])
     count = len(coloring.levels)
     group = texts.replace_strict(coloring.levels, range(count), default=count)
     return rows.with_columns(

@@ -103,11 +103,10 @@ def facet(
     keys = [view[name].alias(f"key_{index}") for index, name in enumerate([*by, "output"])]
     numbered = pl.DataFrame(keys).with_row_index()
     parts = numbered.group_by(pl.exclude("index"), maintain_order=True).agg("index")
-    if len(parts) > MOST_PANELS:
-        raise WhyframeError(
-            f"This chart would have {len(parts):,} panels, and the most is {MOST_PANELS}. Filter "
-            "to fewer outputs, rows or cohorts, or put a numeric cohort in bins with `qcut`."
-        )
+    check_panels(
+        len(parts),
+        "Filter to fewer outputs, rows or cohorts, or put a numeric cohort in bins with `qcut`.",
+    )
     several_outputs = view["output"].n_unique() > 1
     drawn = pl.DataFrame([column for column in view if column.name not in by])
     panels = []
@@ -119,6 +118,13 @@ def facet(
             chart.title = heading(text)
         panels.append(chart)
     return arrange(panels, columns=columns)
+
+
+def check_panels(count: int, remedy: str) -> None:
+    if count > MOST_PANELS:
+        raise WhyframeError(
+            f"This chart would have {count:,} panels, and the most is {MOST_PANELS}. {remedy}"
+        )
 
 
 def check_drawable(view: pl.DataFrame) -> None:

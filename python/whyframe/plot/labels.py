@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 from unicodedata import east_asian_width
 
+import polars as pl
+
 from whyframe.frames.schema import OTHER
 
 MISSING = "(missing)"
@@ -76,14 +78,21 @@ def row_name(row: object, noun: str = "row") -> str:
     return row if isinstance(row, str) and not row.isdecimal() else f"{noun} {row}"
 
 
-def cohort_text(value: object) -> str:
+def _cohort_text(value: object) -> str:
     return MISSING if value is None else str(value)
+
+
+def cohort_texts(keys: pl.DataFrame) -> pl.Series:
+    """`Female, JFK` for each line of some cohort columns."""
+    return pl.Series(
+        (", ".join(map(_cohort_text, key)) for key in keys.iter_rows()), dtype=pl.String
+    )
 
 
 def cohort_label(names: Iterable[str], values: Iterable[object]) -> str:
     """`sex = Female, origin = JFK`."""
     pairs = zip(names, values, strict=True)
-    return ", ".join(f"{name} = {cohort_text(value)}" for name, value in pairs)
+    return ", ".join(f"{name} = {_cohort_text(value)}" for name, value in pairs)
 
 
 def term_name(line: Mapping[str, Any]) -> str:

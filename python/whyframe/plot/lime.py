@@ -7,15 +7,13 @@ import altair as alt
 import polars as pl
 
 from whyframe.arguments import as_list
-from whyframe.errors import WhyframeError
 from whyframe.plot import style
-from whyframe.plot.figure import Figure, arrange, check_drawable, panel
+from whyframe.plot.figure import Figure, arrange, check_drawable, check_panels, panel
 from whyframe.plot.labels import amounts, contribution_title, number, quantity, row_name, term_label
 from whyframe.views.lines import Why, check_columns, check_unique, read, settle, take_census
 from whyframe.views.ranking import check_top
 from whyframe.views.story import pick_rows
 
-MOST_STORIES = 120
 #: The columns that LIME adds to the long frame.
 FIT = ("condition", "local_prediction", "r2", "probability")
 
@@ -67,11 +65,9 @@ def stories(why: Why, rows: object, extra: Sequence[str], source: str) -> list[p
     if rows is not None:
         lines = pick_rows(lines, as_list(rows))
     count = lines.frame.select("row", "output").unique().select(pl.len()).collect().item()
-    if count > MOST_STORIES:
-        raise WhyframeError(
-            f"This would draw {count:,} rows and outputs, and the most is {MOST_STORIES}. Name a "
-            "few with rows=, filter the frame, or summarise it with importance."
-        )
+    check_panels(
+        count, "Name a few rows with rows=, filter the frame, or summarise it with importance."
+    )
     check_unique(settle(lines, take_census(lines)))
     told = lines.frame.collect()
     check_drawable(told)
@@ -120,9 +116,7 @@ def _bars(story: pl.DataFrame) -> Figure:
         high=contribution + margin,
         right=pl.max_horizontal(0, contribution + margin),
     )
-    least, most = min(0, *bars["low"]), max(bars["right"])
-    room = (most - least) or 1.0
-    scale = alt.Scale(domain=[least - 0.03 * room, most + 0.16 * room], nice=False)
+    scale = style.padded_scale(min(0, *bars["low"]), max(bars["right"]), 0.03, 0.16)
     axis = style.number_axis(contribution_title(first["scale"], first["output"]))
     chart = alt.Chart(bars).encode(
         x=alt.X("contribution:Q", stack=None, scale=scale, axis=axis),

@@ -51,7 +51,7 @@ def lime_image(why: Why, image: ArrayLike, *, top: int | None = None) -> Figure:
     # The image's pixel behind each of the picture's.
     shown = lines[:, None] * width + columns
     grey = _grey(pixels).ravel()[shown]
-    return arrange([_overlay(story.head(top or story.height), grey, shown) for story in told])
+    return arrange([_overlay(story[:top], grey, shown) for story in told])
 
 
 def _grey(pixels: NDArray[Any]) -> Floats:

@@ -7,7 +7,7 @@ from whyframe.plot import style
 from whyframe.plot.figure import Figure, facet, panel
 from whyframe.plot.labels import amounts, contribution_title
 from whyframe.plot.ranking import heat_cells
-from whyframe.views.lines import By, Lines, Why, check_columns, read
+from whyframe.views.lines import PAIR, By, Lines, Why, check_columns, read
 from whyframe.views.ranking import check_top, rank
 
 
@@ -20,7 +20,7 @@ def interactions(why: Why, *, top: int | None = 12, by: By = ()) -> Figure:
         by: Columns that split the rows into cohorts.
     """
     check_top(top)
-    check_columns(why, ["other", "other_value", "other_level"], "explainer.interactions(data)")
+    check_columns(why, PAIR, "explainer.interactions(data)")
     return draw_interactions(*rank(read(why, by)), top)
 
 

@@ -57,8 +57,8 @@ def _draw(ranking: pl.DataFrame, top: int | None) -> Figure:
         title[0] += ", as a ratio of losses"
     if left_out := ranking.height - shown.height:
         title[1] = f"(whiskers: 95% interval; {left_out:,} smaller not shown)"
-    scale = alt.Scale(domain=[low, high + (0.12 * (high - low) or 1)], nice=False, zero=False)
-    features = alt.Scale(domain=shown["feature"].to_list(), paddingInner=0.28, paddingOuter=0.14)
+    scale = style.padded_scale(low, high, 0, 0.12)
+    features = style.bar_scale(shown["feature"].to_list())
     chart = alt.Chart().encode(y=alt.Y("feature:N", scale=features, axis=style.name_axis()))
 
     def across(field: str) -> alt.X:

@@ -69,7 +69,7 @@ def lay_out(view: pl.DataFrame) -> tuple[NumberLine | Slots, pl.DataFrame]:
             x=values.clip(axis.least, axis.most).fill_null(axis.missing_at),
             slot=pl.when(values.is_null()).then(pl.lit(MISSING)),
         )
-    texts = as_text(values, view["level"])
+    texts = value_texts(values, view["level"])
     labels = _slot_labels(view.with_columns(text=texts))
     slots = texts.replace_strict(labels, labels, default=RARE).zip_with(
         texts.is_not_null(), pl.Series([MISSING])
@@ -79,7 +79,7 @@ def lay_out(view: pl.DataFrame) -> tuple[NumberLine | Slots, pl.DataFrame]:
     return Slots(labels), view.with_columns(slot=slots, x=slots.replace_strict(labels, places))
 
 
-def as_text(values: pl.Series, levels: pl.Series) -> pl.Series:
+def value_texts(values: pl.Series, levels: pl.Series) -> pl.Series:
     """Levels, or else numbers as text. Null where missing."""
     distinct = values.drop_nulls().drop_nans().unique()
     texts = [number(value) for value in distinct]

@@ -5,7 +5,7 @@ import polars as pl
 
 from whyframe.plot import style
 from whyframe.plot.figure import BY_PLACE, Figure, facet, in_layers, panel
-from whyframe.plot.labels import amounts, cohort_text, contribution_title, term_name
+from whyframe.plot.labels import amounts, cohort_texts, contribution_title, term_name
 from whyframe.views.lines import By, Lines, Why, read
 from whyframe.views.ranking import check_top, rank
 
@@ -27,8 +27,7 @@ def draw_importance(lines: Lines, ranked: pl.DataFrame, top: int | None) -> Figu
         # Different units can't share an axis.
         return facet(ranked, lambda part: _draw(part, top, None), lines.by)
     if lines.by:
-        cohorts = [", ".join(map(cohort_text, key)) for key in ranked[list(lines.by)].iter_rows()]
-        ranked = ranked.with_columns(cohort=pl.Series(cohorts, dtype=pl.String))
+        ranked = ranked.with_columns(cohort=cohort_texts(ranked[list(lines.by)]))
     name = ", ".join(lines.by.values()) if lines.by else None
     cohorts = ranked["cohort"].unique(maintain_order=True).to_list() if lines.by else []
     return facet(ranked, lambda part: _draw(part, top, name, cohorts), columns=3)
@@ -65,7 +64,7 @@ def _bars(
         x=alt.X("importance:Q", stack=None, scale=scale, axis=style.number_axis(title)),
         y=alt.Y(
             "feature:N",
-            scale=alt.Scale(domain=features, paddingInner=0.28, paddingOuter=0.14),
+            scale=style.bar_scale(features),
             axis=style.name_axis(),
         ),
     )

@@ -59,7 +59,7 @@ def draw_steps(steps: pl.DataFrame, *, base: float, prediction: float, title: st
     places = pl.concat([steps["low"], steps["high"], steps["end"], ends["end"]]).drop_nulls()
     least, most = min(places), max(places)
     room = (most - least) or 1.0
-    scale = alt.Scale(domain=[least - 0.04 * room, most + 0.11 * room], nice=False, zero=False)
+    scale = style.padded_scale(least, most, 0.04, 0.11)
     x = alt.X("end:Q", scale=scale, axis=style.number_axis(title))
     bold = "datum.index == 0 || datum.index == 1 ? 'bold' : 'normal'"
     y = alt.Y(

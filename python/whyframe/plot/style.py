@@ -79,6 +79,17 @@ def number_axis(title: str | Sequence[str] | None, **options: Any) -> alt.Axis:
     return alt.Axis(title=_title(title), **(_TEXT | look | options))
 
 
+def padded_scale(least: float, most: float, before: float, after: float) -> alt.Scale:
+    """A scale with room at its ends, as for labels. The room is in shares of its span."""
+    span = (most - least) or 1.0
+    return alt.Scale(domain=[least - before * span, most + after * span], nice=False, zero=False)
+
+
+def bar_scale(names: Sequence[str]) -> alt.Scale:
+    """A band for each name's bar, or group of bars."""
+    return alt.Scale(domain=list(names), paddingInner=0.28, paddingOuter=0.14)
+
+
 def name_axis(title: str | None = None, **options: Any) -> alt.Axis:
     """An axis of features or levels."""
     look: dict[str, Any] = {

@@ -31,7 +31,7 @@ def _draw(view: pl.DataFrame) -> Figure:
     room = (most - least) or 1.0
     x = alt.X(
         "near:Q",
-        scale=alt.Scale(domain=[least - 0.03 * room, most + 0.03 * room], nice=False, zero=False),
+        scale=style.padded_scale(least, most, 0.03, 0.03),
         axis=style.number_axis(quantity(first["scale"], first["output"]), grid=False, domain=True),
     )
     color = style.sign_color()

@@ -6,7 +6,7 @@ import polars as pl
 
 from whyframe.plot.effects import draw_dependence
 from whyframe.plot.figure import Figure, check_drawable
-from whyframe.plot.labels import quantity
+from whyframe.plot.labels import quantity, row_name
 from whyframe.plot.pairs import draw_interactions
 from whyframe.plot.ranking import draw_importance
 from whyframe.plot.steps import draw_waterfall
@@ -102,7 +102,7 @@ def _waterfalls(lines: Lines, feature: str) -> dict[str, Figure]:
     }
     try:
         return {
-            f"{caption}: row {row}": draw_waterfall(walk(lines, row, 10))
+            f"{caption}: {row_name(row)}": draw_waterfall(walk(lines, row, 10))
             for caption, row in picks.items()
         }
     except SumError:

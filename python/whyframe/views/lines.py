@@ -13,12 +13,14 @@ import polars as pl
 from whyframe.arguments import as_list
 from whyframe.errors import WhyframeError, listing
 from whyframe.frames.schema import LABEL, LEADING, OTHER, TRAILING
+from whyframe.libraries import home_of
 from whyframe.processes import check_not_forked
 
 Why: TypeAlias = pl.DataFrame | pl.LazyFrame
 By: TypeAlias = str | Sequence[str] | None
 
-_PAIR = ("other", "other_value", "other_level")
+#: The columns that describe the second feature of a pair.
+PAIR = ("other", "other_value", "other_level")
 _LABELS = ("feature", "level", "other", "other_level", "output", "scale", "method")
 _NUMBERS = ("value", "other_value", "base", "prediction", "contribution", "std_error")
 _CONVERTERS = {
@@ -51,7 +53,7 @@ class Lines:
     @property
     def described(self) -> list[str]:
         """The term's columns, with the values that a row has for it."""
-        return ["feature", "value", "level", *(_PAIR if self.paired else ())]
+        return ["feature", "value", "level", *(PAIR if self.paired else ())]
 
     def where(self, wanted: pl.Expr) -> "Lines":
         return replace(self, frame=self.frame.filter(wanted))
@@ -70,7 +72,7 @@ def check_columns(why: object, needed: Collection[str], source: str) -> pl.Schem
     """Refuse anything but a Polars frame with these columns. `source` says what makes one."""
     check_not_forked()
     if not isinstance(why, pl.DataFrame | pl.LazyFrame):
-        library, kind = type(why).__module__.partition(".")[0], type(why).__name__
+        library, kind = home_of(type(why)), type(why).__name__
         if library in _CONVERTERS:
             raise WhyframeError(
                 f"This needs a Polars frame, not a {library} {kind}. Convert it with "
@@ -92,9 +94,9 @@ def read(why: Why, by: By = (), *, extra: Sequence[str] = ()) -> Lines:
     schema = check_columns(
         why, [*needed, *extra], "explainer.shap(data), or the long frame of another method"
     )
-    paired = all(name in schema for name in _PAIR)
+    paired = all(name in schema for name in PAIR)
     own = [name for name in ("order", "bandwidth") if name in schema]
-    names = dict.fromkeys([*needed, *(_PAIR if paired else ()), *own, *extra])
+    names = dict.fromkeys([*needed, *(PAIR if paired else ()), *own, *extra])
     cohorts = {f"by_{index}": name for index, name in enumerate(_cohort_names(by, schema))}
     frame = why.lazy().select(
         *(_typed(name, schema[name]) for name in names),

@@ -14,7 +14,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
+from whyframe.arrays import Floats
+
 Codes: TypeAlias = NDArray[np.int64]
 
 #: Differences below this share of a number's size are taken for rounding.

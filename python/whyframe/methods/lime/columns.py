@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from whyframe.arrays import Floats, Integers
 from whyframe.frames.cells import cell_text, take
+from whyframe.frames.kinds import is_ordered
 from whyframe.models.coding import Levels
 
 #: The share of rows by which an edge may move to reach a rounder number.
@@ -165,8 +166,7 @@ Column = Ordered | Labelled
 
 
 def learn(column: pl.Series, bins: int | None) -> Column:
-    ordered = column.dtype.is_numeric() or column.dtype.is_temporal()
-    return Ordered(column, bins) if ordered else Labelled(column)
+    return Ordered(column, bins) if is_ordered(column) else Labelled(column)
 
 
 def _edges(known: Floats, bins: int) -> Floats:

@@ -32,7 +32,7 @@ class Lime:
         self,
         subject: Subject,
         *,
-        n_features: int,
+        n_features: int | None,
         samples: int,
         bins: int | None,
         distance: str,

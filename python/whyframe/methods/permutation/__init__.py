@@ -10,6 +10,7 @@ from whyframe.arrays import Floats
 from whyframe.errors import WhyframeError, check_choice, check_count
 from whyframe.frames.inputs import as_frame
 from whyframe.frames.schema import LABEL
+from whyframe.methods.keys import check_seed
 from whyframe.methods.permutation.judges import Judge, Loss, read_judges, read_targets
 from whyframe.methods.profiles.changes import Table, check_rows
 from whyframe.progress import Advance, tracking
@@ -28,7 +29,7 @@ def permutation_importance(
     progress: bool | None,
 ) -> pl.DataFrame:
     check_count("repeats", repeats)
-    check_count("seed", seed, 0)
+    check_seed(seed)
     check_choice("kind", kind, ("difference", "ratio"))
     frame = as_frame(data, subject.model)
     check_rows(frame)

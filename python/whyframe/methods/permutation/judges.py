@@ -10,8 +10,9 @@ import polars as pl
 from whyframe.arrays import Floats, Integers
 from whyframe.errors import WhyframeError, listing
 from whyframe.frames.inputs import as_frame
+from whyframe.frames.kinds import is_compound
 from whyframe.methods.permutation.losses import NEED_PROBABILITIES, OF_CLASSES, OF_NUMBERS
-from whyframe.models.coding import Levels, as_text
+from whyframe.models.coding import Levels, as_text, nameless
 from whyframe.outputs import Outputs
 from whyframe.subject import Subject
 
@@ -46,7 +47,7 @@ def read_targets(
         columns = [frame[name] for name in names]
     else:
         columns, names = _columns(target), []
-    columns = [column.alias("") for column in columns]
+    columns = list(map(nameless, columns))
     for column in columns:
         if len(column) != frame.height:
             raise WhyframeError(
@@ -155,7 +156,7 @@ def _chosen(loss: object, valid: Sequence[str], kind: str) -> str:
 def _classes(target: pl.Series, subject: Subject) -> Integers:
     """The target may hold the names that `labels=` gave, or else those of the model itself."""
     labels = subject.all_outputs.labels
-    if target.dtype.is_nested() or target.dtype == pl.Object:
+    if is_compound(target):
         raise WhyframeError(
             f"The target holds {target.dtype}. Give one of {listing(labels)} a row."
         )

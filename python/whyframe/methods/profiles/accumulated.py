@@ -11,6 +11,7 @@ from whyframe.arguments import as_list
 from whyframe.arrays import Floats, Integers
 from whyframe.errors import WhyframeError, check_count
 from whyframe.frames.cells import take
+from whyframe.frames.kinds import is_compound, nan_as_null
 from whyframe.methods.profiles.changes import Table
 from whyframe.methods.profiles.grids import Axis, Points, points_of, quantiles, usable
 from whyframe.methods.profiles.results import curve_lines, joined, read_cohorts
@@ -101,10 +102,11 @@ def _accumulate(differences: Floats, steps: Integers, points: int) -> Floats:
 
 
 def _places(column: pl.Series, levels: pl.Series) -> Integers:
-    column = column.fill_nan(None) if column.dtype.is_float() else column
     listed = pl.DataFrame({"level": levels}).with_row_index()
-    found = column.to_frame("level").join(
-        listed, on="level", nulls_equal=True, maintain_order="left"
+    found = (
+        nan_as_null(column)
+        .to_frame("level")
+        .join(listed, on="level", nulls_equal=True, maintain_order="left")
     )
     return found["index"].to_numpy().astype(np.int64)
 
@@ -136,7 +138,7 @@ def _order_levels(axis: Axis) -> pl.Series:
 def _traits(other: Axis, own: Integers, levels: int) -> Floats:
     """By level, the sum of another feature's quantile ranks, or the counts of its main levels."""
     column = other.column
-    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Null):
+    if is_compound(column) or column.dtype == pl.Null:
         return np.zeros((levels, 1))
     if other.ordered:
         ranks = (column.rank() / max(column.count(), 1)).fill_null(0.5).to_numpy()

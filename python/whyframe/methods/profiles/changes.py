@@ -11,6 +11,7 @@ from whyframe import _native
 from whyframe.arrays import Floats, Integers
 from whyframe.errors import WhyframeError
 from whyframe.frames.cells import take
+from whyframe.models.coding import nameless
 from whyframe.models.trees import TreeModel
 from whyframe.subject import Scale, Subject
 
@@ -97,7 +98,7 @@ class Table:
 
     def shuffle(self, features: tuple[int, ...]) -> Change:
         columns = _decided(self.subject, set(features))
-        values = {at: self.rows.to_series(at).alias("") for at in features}
+        values = {at: nameless(self.rows.to_series(at)) for at in features}
         return Change(values, None if columns is None else (columns, self._binned), shuffles=True)
 
     def changed(self, change: Change, picks: Integers) -> Floats:

@@ -10,9 +10,10 @@ import polars as pl
 from whyframe.arguments import as_list, is_several
 from whyframe.errors import WhyframeError, check_count, listing
 from whyframe.frames.cells import Cells, take
+from whyframe.frames.kinds import is_compound, is_ordered, nan_as_null
 from whyframe.frames.schema import LABEL
 from whyframe.methods.profiles.changes import Change, holding
-from whyframe.models.coding import is_text
+from whyframe.models.coding import is_text, nameless
 from whyframe.subject import Players, Subject
 
 Features = str | Sequence[str | tuple[str, str]]
@@ -21,7 +22,8 @@ Grid = int | Sequence[Any] | Mapping[str, Any]
 DEFAULT_POINTS = 50
 MOST_LEVELS = 1_000
 MOST_POINTS = 1_000_000
-_NAMES = (("feature", "value", "level"), ("other", "other_value", "other_level"))
+#: The columns that describe a point along the first feature, and along the second.
+NAMES = (("feature", "value", "level"), ("other", "other_value", "other_level"))
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ class Axis:
                 f"{name!r} is not a feature of the model. Use one of {listing(rows.columns, 50)}."
             )
         axis = Axis(subject, rows, rows.columns.index(name))
-        if axis.column.dtype.is_nested() or axis.column.dtype == pl.Object:
+        if is_compound(axis.column):
             raise WhyframeError(
                 f"Column {name!r} holds {axis.column.dtype}, which has neither an order nor "
                 "levels to vary. Choose a column of numbers or labels."
@@ -66,14 +68,12 @@ class Axis:
 
     @property
     def column(self) -> pl.Series:
-        """Without its name, which Polars might read as a pattern."""
-        return self.rows.to_series(self.position).alias("")
+        return nameless(self.rows.to_series(self.position))
 
     @property
     def ordered(self) -> bool:
         """Whether the feature is a quantity. Integers that the model takes as codes are not."""
-        dtype = self._shown(self.column.head(1)).dtype
-        return dtype.is_numeric() or dtype.is_temporal()
+        return is_ordered(self._shown(self.column.head(1)))
 
     def points(self, wanted: object) -> pl.Series:
         """From a count, or the user's own points."""
@@ -105,8 +105,7 @@ class Axis:
 
     def levels(self) -> pl.Series:
         """Every level in the data, in order. Missing is one too."""
-        column = self.column
-        levels = (column.fill_nan(None) if column.dtype.is_float() else column).unique()
+        levels = nan_as_null(self.column).unique()
         if len(levels) > MOST_LEVELS:
             raise WhyframeError(
                 f"Column {self.name!r} has {len(levels):,} levels, and the most is "
@@ -122,7 +121,7 @@ class Axis:
 
     def _shown(self, points: pl.Series) -> pl.Series:
         shown = self.subject.model.shown(holding(self.rows, {self.position: points}))
-        return shown[self.position].alias("")
+        return nameless(shown[self.position])
 
     def _given(self, wanted: Iterable[Any]) -> pl.Series:
         column = self.column
@@ -133,7 +132,7 @@ class Axis:
         try:
             listed = [own.item() if isinstance(own, np.generic) else own for own in wanted]
             points = pl.Series(listed, strict=False).unique(maintain_order=True)
-            if points.is_empty() or points.dtype.is_nested() or points.dtype == pl.Object:
+            if points.is_empty() or is_compound(points):
                 raise fault
             if is_text(points) and self.ordered:
                 raise fault
@@ -177,7 +176,7 @@ def points_of(axes: Sequence[Axis], grids: Sequence[pl.Series]) -> Points:
     values = {}
     described: dict[str, pl.Series] = {}
     places = np.indices(sizes).reshape(len(sizes), -1)
-    for axis, grid, own, names in zip(axes, grids, places, _NAMES, strict=False):
+    for axis, grid, own, names in zip(axes, grids, places, NAMES, strict=False):
         values[axis.position] = take(grid, own)
         columns = (take(column, own) for column in axis.described(grid))
         described.update(zip(names, columns, strict=True))
@@ -207,8 +206,8 @@ def read_grids(
 def no_points(subject: Subject, rows: pl.DataFrame, features: Features) -> pl.DataFrame:
     """The columns that would describe these features' points."""
     widest = max(map(len, _axes(subject, rows, features)))
-    columns = (zip(names, (LABEL, pl.Float64, LABEL), strict=True) for names in _NAMES[:widest])
-    return pl.DataFrame(schema=[column for own in columns for column in own])
+    names = [name for own in NAMES[:widest] for name in own]
+    return pl.DataFrame(schema=dict(zip(names, (LABEL, pl.Float64(), LABEL) * widest, strict=True)))
 
 
 def _axes(subject: Subject, rows: pl.DataFrame, features: Features) -> list[list[Axis]]:

@@ -11,11 +11,10 @@ from whyframe.arrays import Floats
 from whyframe.errors import WhyframeError, listing
 from whyframe.frames.cells import take
 from whyframe.frames.inputs import as_frame
-from whyframe.frames.schema import LABEL, LEADING
+from whyframe.frames.schema import LABEL
 from whyframe.methods.profiles.changes import check_rows
+from whyframe.methods.profiles.grids import NAMES
 from whyframe.subject import Subject
-
-_POINT = (*LEADING[1:], "other", "other_value", "other_level")
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,8 @@ def read_cohorts(
 
 
 def check_names(argument: str, names: Sequence[str], *own: str) -> None:
-    if clashes := [name for name in names if name in ("output", *_POINT, "scale", *own)]:
+    taken = ("output", *NAMES[0], *NAMES[1], "scale", *own)
+    if clashes := [name for name in names if name in taken]:
         raise WhyframeError(
             f"{argument}= names {listing(clashes)}, which the result has already. Copy the column "
             "under another name, and use that."

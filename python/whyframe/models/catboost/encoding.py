@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from whyframe import _native
 from whyframe.errors import WhyframeError
+from whyframe.frames.kinds import is_compound
 from whyframe.models.coding import Coding, Levels, Numbers, as_text
 from whyframe.models.trees import Encoder
 
@@ -34,7 +35,7 @@ class Hashes:
             column = self.coded.encode(given).alias(column.name)
         elif dtype == pl.Boolean:
             column = column.cast(pl.UInt8)
-        elif dtype.is_nested() or dtype in (pl.Object, pl.Binary):
+        elif is_compound(column) or dtype == pl.Binary:
             raise _not_labels(given)
         if column.dtype.is_float():
             if (column != column.floor()).any() or column.is_infinite().any():

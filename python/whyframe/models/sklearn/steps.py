@@ -12,6 +12,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from whyframe.errors import WhyframeError
+from whyframe.libraries import home_of
 from whyframe.models import boosters
 from whyframe.models.fitted_form import is_skipped
 
@@ -42,7 +43,7 @@ class Unreadable(Exception):
 
 def is_own(estimator: Any, libraries: tuple[str, ...] = ("sklearn",)) -> bool:
     """Whether the class is the library's own, and not a subclass that may do anything."""
-    return type(estimator).__module__.partition(".")[0] in libraries
+    return home_of(type(estimator)) in libraries
 
 
 def check_fitted(estimator: Any) -> None:

@@ -6,7 +6,8 @@ import polars as pl
 
 from whyframe.errors import WhyframeError, check_count, listing
 from whyframe.frames.inputs import as_frame
-from whyframe.plot.figure import MOST_PANELS, Figure, arrange
+from whyframe.models.coding import nameless
+from whyframe.plot.figure import Figure, arrange, check_panels
 from whyframe.plot.labels import quantity
 from whyframe.plot.profiles.drawing import Look, draw_curve, draw_surface
 from whyframe.plot.profiles.reading import PANEL, Profile, read_profile
@@ -60,11 +61,7 @@ def _draw(profile: Profile, curves: pl.DataFrame | None, data: Any, wording: str
     # A heat map shows one cohort, and so does a curve when cohorts outnumber the colours.
     apart = pl.col("other").is_not_null() | (len(cohorts) > len(LEVELS))
     parts = means.with_columns(apart=pl.when(apart).then("cohort")).partition_by(*PANEL, "apart")
-    if len(parts) > MOST_PANELS:
-        raise WhyframeError(
-            f"This chart would have {len(parts):,} panels, and the most is {MOST_PANELS}. Filter "
-            "to fewer features, outputs or cohorts."
-        )
+    check_panels(len(parts), "Filter to fewer features, outputs or cohorts.")
     if table is not None and (missing := set(means["feature"]) - set(table.columns)):
         raise WhyframeError(f"data= lacks {listing(sorted(missing))}. Pass the profiled rows.")
     wording = "change in the {}" if profile.centred else wording
@@ -93,7 +90,7 @@ def _draw(profile: Profile, curves: pl.DataFrame | None, data: Any, wording: str
                 look,
                 pl.concat(own["y"] for own in lone),
                 None if curves is None else lone[1].filter(own),
-                None if table is None else table[first["feature"]].alias(""),
+                None if table is None else nameless(table[first["feature"]]),
             )
         if profile.by is not None and first["apart"] is not None:
             chart.title = heading(f"{profile.by} = {first['apart']}")

@@ -6,7 +6,7 @@ import polars as pl
 
 from whyframe.errors import WhyframeError
 from whyframe.plot.figure import check_drawable
-from whyframe.plot.labels import cohort_text
+from whyframe.plot.labels import cohort_texts
 from whyframe.subject import as_names
 from whyframe.views.lines import By, Why, check_columns
 
@@ -71,6 +71,5 @@ def read_profile(profile: Why, measure: str, source: str, by: By, most_curves: i
 
 
 def _with_cohorts(lines: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
-    texts = (", ".join(map(cohort_text, key)) for key in lines[keys].iter_rows())
-    cohort = pl.Series(texts, dtype=pl.String) if keys else pl.lit("")
+    cohort = cohort_texts(lines[keys]) if keys else pl.lit("")
     return lines.with_columns(pl.col(pl.Categorical).cast(pl.String)).with_columns(cohort=cohort)
