@@ -122,3 +122,13 @@ def test_another_librarys_frame_is_named(staff):
 def test_a_cohort_is_no_colour(staff):
     with pytest.raises(wf.WhyframeError, match=r"no feature 'site'.*by="):
         wf.dependence(staff, "age", color="site")
+
+
+def test_a_chart_names_a_last_lone_feature(staff):
+    for draw, rows in [
+        (wf.plot.waterfall, "clerk"),
+        (wf.plot.force, "clerk"),
+        (wf.plot.compare, ["clerk", "chief"]),
+    ]:
+        assert draw(staff, rows, top=1).to_dict() == draw(staff, rows, top=None).to_dict()
+    assert wf.waterfall(staff, "clerk", top=1)["feature"][-1] == "(other)"

@@ -39,7 +39,7 @@ def waterfall(why: Why, row: object = None, *, top: int | None = 10) -> pl.DataF
     """
     lines = read(why)
     columns = ["output", *lines.described, "contribution", "std_error", "start", "end"]
-    return walk(lines, row, top).select(columns)
+    return walk(lines, row, top, fold_one=True).select(columns)
 
 
 def compare(why: Why, rows: Iterable[object], *, top: int | None = 10) -> pl.DataFrame:
@@ -57,7 +57,7 @@ def compare(why: Why, rows: Iterable[object], *, top: int | None = 10) -> pl.Dat
     """
     lines = read(why)
     columns = ["row", "output", *lines.described, "contribution", "difference"]
-    return contrast(lines, rows, top).select(columns)
+    return contrast(lines, rows, top, fold_one=True).select(columns)
 
 
 def only_row(lines: Lines) -> object:
@@ -103,14 +103,14 @@ def _told(lines: Lines, rows: Sequence[object]) -> pl.DataFrame:
     return settled.frame.collect()
 
 
-def walk(lines: Lines, row: object, top: int | None) -> pl.DataFrame:
+def walk(lines: Lines, row: object, top: int | None, *, fold_one: bool = False) -> pl.DataFrame:
     """The waterfall, with `scale`, `base`, `prediction`, and the terms `folded` in each line."""
     check_top(top)
     row = only_row(lines) if row is None else row
     told = _told(lines, [row])
     _check_sums(told, row)
     contribution = pl.col("contribution")
-    steps = _fold(lines, told.with_columns(weight=contribution.abs()), top)
+    steps = _fold(lines, told.with_columns(weight=contribution.abs()), top, fold_one)
     return steps.with_columns(
         start=pl.col("base") + contribution.cum_sum().shift(fill_value=0).over("output"),
         end=pl.col("base") + contribution.cum_sum().over("output"),
@@ -144,12 +144,18 @@ def _check_sums(told: pl.DataFrame, row: object) -> None:
         )
 
 
-def _fold(lines: Lines, told: pl.DataFrame, top: int | None) -> pl.DataFrame:
-    """Keep the `top` lines of each row and output by `weight`, and sum the rest into one."""
+def _fold(lines: Lines, told: pl.DataFrame, top: int | None, fold_one: bool) -> pl.DataFrame:
+    """Keep the `top` lines of each row and output by `weight`, and sum the rest into one.
+
+    A chart does not `fold_one`, as that line's name takes no more room than "1 other feature".
+    """
     story = ["output", "row"]
     is_other = pl.col("feature") == OTHER
     ranked = told.sort(is_other, -pl.col("weight"), *lines.term)
-    named = among_first(top, story) & ~is_other
+    named = among_first(top, story)
+    if top is not None and not fold_one:
+        named |= pl.len().over(story) == top + 1
+    named &= ~is_other
     error = pl.col("std_error")
     rest = (
         ranked.filter(~named)
@@ -168,7 +174,9 @@ def _fold(lines: Lines, told: pl.DataFrame, top: int | None) -> pl.DataFrame:
     )
 
 
-def contrast(lines: Lines, rows: Iterable[object], top: int | None) -> pl.DataFrame:
+def contrast(
+    lines: Lines, rows: Iterable[object], top: int | None, *, fold_one: bool = False
+) -> pl.DataFrame:
     """The comparison, with `scale`, `prediction`, `folded` and each row's `place` in `rows`."""
     check_top(top)
     listed = as_list(rows)
@@ -186,7 +194,7 @@ def contrast(lines: Lines, rows: Iterable[object], top: int | None) -> pl.DataFr
     places = pl.concat([_as_row(row, dtype) for row in listed]).to_frame("row")
     contribution = pl.col("contribution")
     spread = (contribution.max() - contribution.min()).over(term)
-    folded = _fold(lines, told.with_columns(weight=spread), top)
+    folded = _fold(lines, told.with_columns(weight=spread), top, fold_one)
     return (
         pl.concat([folded, _different_bases(told)], how="diagonal")
         .join(places.with_row_index("place"), on="row", maintain_order="left")
