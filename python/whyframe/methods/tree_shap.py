@@ -39,7 +39,7 @@ class TreeGame:
             kernel = _native.TreeShap(
                 model.ensemble,
                 (of_column, len(players) + len(blends)),
-                outputs.distinct,
+                outputs.distinct[:-1] if _last_follows(model, outputs) else outputs.distinct,
                 None if subject.background is None else model.encode(subject.background),
                 interactions,
             )
@@ -49,6 +49,11 @@ class TreeGame:
             )
 
         return subject.cached(("tree", players, outputs.distinct, interactions), prepare)
+
+
+def _last_follows(model: TreeModel, outputs: Outputs) -> bool:
+    """Where all outputs are wanted and their sum is fixed, the others settle the last."""
+    return model.sums_to_one and len(outputs.distinct) == model.width
 
 
 def column_players(model: TreeModel, players: Players) -> list[tuple[int, ...]]:
@@ -80,7 +85,10 @@ def attribute(
         values: Any = np.zeros((len(outputs.distinct), slots, rows.height), dtype)
         scores = np.empty((model.width, rows.height))
         own = None if weights is None else np.ascontiguousarray(weights[part], np.float64)
-        game.kernel.explain(model.encode(rows), values, scores, own, batch.advance)
+        solved = values[:-1] if _last_follows(model, outputs) else values
+        game.kernel.explain(model.encode(rows), solved, scores, own, batch.advance)
+        if solved is not values:
+            np.subtract(0, solved.sum(axis=0, out=values[-1]), out=values[-1])
         return _share_blends(values, game.blends), scores
 
     first, *others = model.parts(batch.rows)

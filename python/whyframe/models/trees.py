@@ -149,6 +149,8 @@ class TreeModel(Model):
     inputs: Sequence[Input]
     intercept: Sequence[float]
     encoder: Encoder
+    #: The raw outputs are the shares of several classes, as in a forest.
+    sums_to_one: bool = False
     #: Dropped once it has agreed, and when pickling.
     reference: Reference | None = None
     ensemble: _native.Ensemble = field(init=False, repr=False)

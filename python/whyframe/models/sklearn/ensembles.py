@@ -108,6 +108,7 @@ def _averaged(estimator: Any) -> TreeModel:
     takes_missing = members[0]._support_missing_values(np.empty((0, 0)))
     model = _model(estimator, trees, np.zeros(len(targets)), link, raw_scores, takes_missing)
     model.labels = model.labels or labels
+    model.sums_to_one = is_classifier(estimator) and estimator.n_outputs_ == 1 and model.width > 2
     return model
 
 
