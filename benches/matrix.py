@@ -4,6 +4,7 @@ A cell of one row times a prepared explainer, as a service calls it. Any other t
 """
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -318,13 +319,13 @@ def time_peer(name: str, job: Job, rows: pl.DataFrame) -> Timing:
 
 
 def run() -> None:
-    """Set WHYFRAME_CELLS to run only the cells whose names hold that text."""
+    """Set WHYFRAME_CELLS to run only the cells whose names match that pattern."""
     warnings.simplefilter("ignore")
     results = []
     with tempfile.TemporaryDirectory() as folder:
         for cell in (*tree_cells(), *any_model_cells(), *command_cells(Path(folder))):
             name = f"{cell.title}: {cell.model}, {cell.rows:,} row{'s' * (cell.rows > 1)}"
-            if os.environ.get("WHYFRAME_CELLS", "") not in name:
+            if not re.search(os.environ.get("WHYFRAME_CELLS", ""), name):
                 continue
             given = case(cell.model)
             rows = given.rows(cell.rows)

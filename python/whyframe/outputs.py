@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from whyframe.arguments import as_list
 from whyframe.arrays import Floats, Integers
 from whyframe.errors import WhyframeError, listing
 from whyframe.models.coding import label_text
@@ -28,7 +29,7 @@ class Outputs:
         binary = model.classifier and model.width == 1
         count = 2 if binary else model.width
         if labels is not None:
-            names = tuple(map(label_text, [labels] if isinstance(labels, str) else labels))
+            names = tuple(map(label_text, as_list(labels)))
             if len(set(names)) != count or len(names) != count:
                 kind = "classes" if model.classifier else "outputs"
                 raise WhyframeError(
@@ -43,10 +44,13 @@ class Outputs:
             return Outputs(names, (0, 0), (True, False))
         return Outputs(names, tuple(range(count)), (False,) * count)
 
+    def by_default(self, classifier: bool) -> tuple[str, ...]:
+        """All labels, but only the second of two classes."""
+        return self.labels[1:] if classifier and len(self) == 2 else self.labels
+
     def choose(self, wanted: object, argument: str) -> "Outputs":
         """Those that an argument names: one label, or several."""
-        several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
-        names = [label_text(label) for label in (wanted if several else [wanted])]  # type: ignore[attr-defined]
+        names = [label_text(label) for label in as_list(wanted)]
         unknown = [name for name in names if name not in self.labels]
         if unknown or not names:
             raise WhyframeError(

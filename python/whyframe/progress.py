@@ -9,6 +9,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from whyframe.errors import check_choice
+from whyframe.libraries import home_of
 
 #: Called with the number of rows newly done, which may be fractional.
 Advance = Callable[[float], None]
@@ -35,7 +36,7 @@ def tracking(rows: Total, progress: bool | None) -> Iterator[Advance | None]:
 
 def _notebook() -> str | None:
     """A notebook shows itself by the stream that it puts in the place of standard error."""
-    home = type(sys.stderr).__module__.partition(".")[0]
+    home = home_of(type(sys.stderr))
     return home if home in ("ipykernel", "marimo") else None
 
 

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 import polars as pl
 
+from whyframe.arguments import as_list
 from whyframe.arrays import Floats
 from whyframe.errors import WhyframeError, check_choice, listing
 from whyframe.frames.inputs import as_frame
@@ -27,7 +28,7 @@ def as_names(names: Names | None) -> tuple[str, ...]:
     """One name or several, as a tuple."""
     if names is None:
         return ()
-    given = tuple(names) if isinstance(names, Iterable) and not isinstance(names, str) else (names,)
+    given = tuple(as_list(names))
     for name in given:
         if not isinstance(name, str):
             raise WhyframeError(
@@ -96,7 +97,7 @@ class Subject:
 
         every = Outputs.of(model, labels)
         if outputs is None:
-            outputs = every.labels[1:] if model.classifier and len(every) == 2 else every.labels
+            outputs = every.by_default(model.classifier)
         if not isinstance(groups, Mapping | None):
             raise WhyframeError(
                 'groups= must name each group, as in {"size": ["width", "height"]}.'

@@ -14,7 +14,7 @@ from whyframe.arrays import Floats, Integers, Reals
 from whyframe.errors import WhyframeError, listing
 from whyframe.frames.batch import Batch
 from whyframe.frames.cells import Places, index_series, take
-from whyframe.frames.schema import LABEL, LEADING, OTHER, TRAILING
+from whyframe.frames.schema import LABEL, LEADING, OTHER, PAIR, TRAILING
 from whyframe.subject import Players
 
 #: The sign that each `direction=` keeps.
@@ -23,7 +23,6 @@ DIRECTIONS = {"both": 0, "up": 1, "down": -1}
 _SHARED_FROM = 4096
 _SMALL_LINES = 20_000
 _NO_ERROR = pl.Series("std_error", [None], dtype=pl.Float64)
-_PAIR_COLUMNS = ("other", "other_value", "other_level")
 
 
 @dataclass(frozen=True)
@@ -216,7 +215,7 @@ def _slot_lines(
     if found.pairs is not None:
         pairs = np.pad(found.pairs, ((0, 0), (0, 1)), constant_values=len(batch.players))
         player, other = pairs[:, slot]
-        own += described(batch, row, other, _PAIR_COLUMNS)
+        own += described(batch, row, other, PAIR)
     return Lines(
         found.method,
         found.labels,
@@ -268,7 +267,7 @@ def _shared_frame(batch: Batch, found: Attribution) -> pl.DataFrame:
     """A chunk for each output and slot. Only `contribution` is new in each: the rest is shared."""
     rows, names = len(batch), batch.players.names
     own = [column.name for column in found.per_row]
-    own += _PAIR_COLUMNS if found.pairs is not None else ()
+    own += PAIR if found.pairs is not None else ()
     _check_kept(batch, own)
     pairs = np.arange(len(names))[None] if found.pairs is None else found.pairs
     features = _labels("feature", (*names, OTHER))

@@ -8,6 +8,8 @@ LABEL = pl.Categorical()
 LEADING = ("row", "feature", "value", "level")
 #: After them.
 TRAILING = ("output", "scale", "method", "base", "prediction", "contribution", "std_error")
+#: The second feature of a pair.
+PAIR = ("other", "other_value", "other_level")
 
 #: The line that holds the sum of what `top=` left out.
 OTHER = "(other)"

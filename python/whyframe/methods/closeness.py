@@ -10,8 +10,10 @@ import polars as pl
 from whyframe import _native
 from whyframe.arrays import Floats
 from whyframe.errors import WhyframeError
+from whyframe.frames.kinds import is_ordered
 from whyframe.methods.hybrids import in_one_type
 from whyframe.methods.keys import Keys, column_keys
+from whyframe.models.coding import nameless
 from whyframe.subject import Subject
 
 #: Smaller weights change no result, so their rows are not worth scoring.
@@ -58,8 +60,8 @@ def _numbers(columns: Sequence[pl.Series]) -> Floats:
     """Numbers and times, with NaN for levels and for whatever is missing or infinite."""
     numbers = np.full((len(columns), len(columns[0])), np.nan)
     for line, column in zip(numbers, columns, strict=True):
-        if column.dtype.is_numeric() or column.dtype.is_temporal():
-            column = column.alias("").to_physical() if column.dtype.is_temporal() else column
+        if is_ordered(column):
+            column = nameless(column).to_physical() if column.dtype.is_temporal() else column
             line[:] = column.cast(pl.Float64).to_numpy()
     return np.where(np.isfinite(numbers), numbers, np.nan)
 

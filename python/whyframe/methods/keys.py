@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from whyframe import _native
 from whyframe.errors import check_count
-from whyframe.models.coding import is_text
+from whyframe.models.coding import is_text, nameless
 
 Keys = NDArray[np.uint64]
 
@@ -26,7 +26,7 @@ def cell_keys(column: pl.Series) -> Keys:
         return _digests(column.to_list())
     if column.dtype == pl.Object:
         return _digests([pickle.dumps(cell) for cell in column.to_list()])
-    column = column.alias("")  # Polars may read a name as a pattern.
+    column = nameless(column)
     if not (column.dtype.is_float() or column.dtype.is_integer()):
         column = column.to_physical()
     if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Int128, pl.UInt128, pl.Null):

@@ -10,6 +10,7 @@ import polars as pl
 from whyframe.arrays import Floats
 from whyframe.errors import WhyframeError
 from whyframe.frames.batch import Batch
+from whyframe.libraries import home_of
 from whyframe.models.black_box import BlackBox
 from whyframe.models.coding import Numbers
 from whyframe.outputs import Outputs
@@ -134,7 +135,7 @@ def applies(subject: Subject, *, insist: bool) -> bool:
         if insist:
             raise _refusal(prepared)
         return False
-    return insist or type(prepared[0].estimator).__module__.partition(".")[0] in _LIBRARIES
+    return insist or home_of(type(prepared[0].estimator)) in _LIBRARIES
 
 
 def values(batch: Batch, scores: Floats, outputs: Outputs, weights: Floats | None) -> Floats:

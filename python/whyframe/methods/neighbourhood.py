@@ -1,10 +1,11 @@
 """Neighbourhood SHAP: Shapley values against a background weighted by closeness to each row."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import polars as pl
 
+from whyframe.arguments import as_list
 from whyframe.errors import WhyframeError
 from whyframe.frames.batch import Batch
 from whyframe.frames.long import long_frame
@@ -51,8 +52,7 @@ class NeighbourhoodShap:
 
 
 def _sweep(bandwidth: float | Sequence[float]) -> Sequence[float | None]:
-    several = isinstance(bandwidth, Iterable) and not isinstance(bandwidth, str)
-    given = list(bandwidth) if several else [bandwidth]  # type: ignore[arg-type]
+    given = as_list(bandwidth)
     if not given:
         raise WhyframeError("bandwidth= is an empty list. Give one or more, or leave it out.")
     for own in given:

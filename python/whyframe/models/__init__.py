@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 
 from whyframe.errors import WhyframeError, listing
+from whyframe.libraries import home_of
 from whyframe.models.model import Hints, Model
 
 _LIBRARIES = ("lightgbm", "xgboost", "catboost", "sklearn")
@@ -12,7 +13,7 @@ _LIBRARIES = ("lightgbm", "xgboost", "catboost", "sklearn")
 
 def library_of(source: object) -> str | None:
     """Boosters' wrappers inherit from scikit-learn too, so the nearest library counts."""
-    homes = (kind.__module__.partition(".")[0] for kind in type(source).__mro__)
+    homes = map(home_of, type(source).__mro__)
     return next((home for home in homes if home in _LIBRARIES), None)
 
 

@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 from whyframe import _native
 from whyframe.arrays import Floats, Integers
 from whyframe.errors import WhyframeError, listing
-from whyframe.models import black_box, links
+from whyframe.libraries import home_of
+from whyframe.models import links
 from whyframe.models.coding import Levels, label_text
 from whyframe.models.links import Link
-from whyframe.models.model import Hints, Model
+from whyframe.models.model import Hints
 
 Labels = tuple[Any, ...]
 Flags = NDArray[np.bool_]
@@ -39,14 +40,9 @@ def not_fitted(source: object) -> WhyframeError:
     return WhyframeError(f"This {type(source).__name__} is not fitted. Fit it first.")
 
 
-def as_black_box(source: object, hints: Hints, reason: str) -> Model:
-    """A model that is no sum of constant leaves can still be explained through its predictions."""
-    return black_box.read(source, hints, reason)
-
-
 def overrides(source: object, library: str) -> dict[str, Callable[..., Any]]:
     """The library's own version of each predicting method that the user has replaced."""
-    stock = next(kind for kind in type(source).__mro__ if kind.__module__.split(".")[0] == library)
+    stock = next(kind for kind in type(source).__mro__ if home_of(kind) == library)
     methods = {name: getattr(stock, name, None) for name in ("predict", "predict_proba")}
     return {
         name: method

@@ -1,7 +1,7 @@
 """How one of the user's columns becomes the numbers that trees split on."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
@@ -156,3 +156,11 @@ class Levels:
 
 
 Coding = Numbers | Levels
+
+
+def with_codes(rows: pl.DataFrame, levels: Mapping[int, Levels]) -> pl.DataFrame:
+    """A new frame, in which the columns at some positions hold their codes."""
+    coded = rows.clone()
+    for at, own in levels.items():
+        coded.replace_column(at, own.encode(rows.to_series(at)))
+    return coded

@@ -3,7 +3,6 @@
 import altair as alt
 import polars as pl
 
-from whyframe.errors import WhyframeError
 from whyframe.frames.schema import LABEL, OTHER
 from whyframe.plot import style
 from whyframe.plot.figure import Figure, check_drawable, facet, panel
@@ -11,7 +10,7 @@ from whyframe.plot.labels import amounts, contribution_title, term_label
 from whyframe.plot.steps import draw_waterfall
 from whyframe.views.lines import Why, check_columns, read
 from whyframe.views.ranking import among_first, check_top
-from whyframe.views.story import pick_rows, walk
+from whyframe.views.story import only_row, pick_rows, walk
 
 _SPREAD = {"lowest": 0.0, "lower": 0.25, "upper": 0.75, "highest": 1.0}
 
@@ -30,7 +29,8 @@ def break_down(why: Why, row: object = None, *, top: int | None = 10) -> Figure:
     check_columns(why, ["order", "step"], "explainer.break_down(data)")
     lines = read(why, extra=["step"])
     if row is None:
-        row = _only_row(lines.frame)
+        check_drawable(lines.frame.head(1).collect())
+        row = only_row(lines)
     lines = pick_rows(lines, [row])
     told = lines.frame.collect()
     if top is not None and told["feature"].n_unique() == top + 1:
@@ -39,17 +39,6 @@ def break_down(why: Why, row: object = None, *, top: int | None = 10) -> Figure:
         return facet(_spreads(told, walk(lines, row, top)), _draw_spreads)
     walk(lines, row, None)  # It refuses steps that don't lead to the prediction.
     return draw_waterfall(_steps(told, top))
-
-
-def _only_row(lines: pl.LazyFrame) -> object:
-    rows = lines.select(pl.col("row").unique()).collect()
-    check_drawable(rows)
-    if rows.height > 1:
-        raise WhyframeError(
-            f"The frame has {rows.height:,} rows, and a break-down tells the story of one. "
-            "Name it with row=."
-        )
-    return rows.item()
 
 
 def _steps(told: pl.DataFrame, top: int | None) -> pl.DataFrame:
@@ -99,8 +88,7 @@ def _draw_spreads(view: pl.DataFrame) -> Figure:
         right=pl.max_horizontal("highest", 0.0),
     )
     least, most = min(0.0, *lines["lowest"]), max(lines["right"])
-    room = (most - least) or 1.0
-    scale = alt.Scale(domain=[least - 0.04 * room, most + 0.11 * room], nice=False)
+    scale = style.padded_scale(least, most, 0.04, 0.11)
     titles = [
         contribution_title(first["scale"], first["output"]),
         f"over {first['orders']:,} orders: mean (bar), middle half (box) and whole spread (line)",

@@ -3,11 +3,12 @@
 import altair as alt
 import polars as pl
 
+from whyframe.frames.schema import PAIR
 from whyframe.plot import style
 from whyframe.plot.figure import Figure, facet, panel
 from whyframe.plot.labels import amounts, contribution_title
 from whyframe.plot.ranking import heat_cells
-from whyframe.views.lines import PAIR, By, Lines, Why, check_columns, read
+from whyframe.views.lines import By, Lines, Why, check_columns, read
 from whyframe.views.ranking import check_top, rank
 
 

@@ -12,7 +12,7 @@ import polars as pl
 
 from whyframe.arguments import as_list
 from whyframe.errors import WhyframeError, listing
-from whyframe.frames.schema import LABEL, LEADING, OTHER, TRAILING
+from whyframe.frames.schema import LABEL, LEADING, OTHER, PAIR, TRAILING
 from whyframe.libraries import home_of
 from whyframe.processes import check_not_forked
 
@@ -20,7 +20,6 @@ Why: TypeAlias = pl.DataFrame | pl.LazyFrame
 By: TypeAlias = str | Sequence[str] | None
 
 #: The columns that describe the second feature of a pair.
-PAIR = ("other", "other_value", "other_level")
 _LABELS = ("feature", "level", "other", "other_level", "output", "scale", "method")
 _NUMBERS = ("value", "other_value", "base", "prediction", "contribution", "std_error")
 _CONVERTERS = {

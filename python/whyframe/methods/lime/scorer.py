@@ -84,5 +84,5 @@ class Scorer:
             largest = every.scores(originals, self.unit).argmax(axis=0)
             return [every.choose(every.labels[at], "outputs") for at in largest]
         if outputs is None:
-            outputs = every.labels[1:] if classifier and len(every) == 2 else every.labels
+            outputs = every.by_default(classifier)
         return [every.choose(outputs, "outputs")] * originals.shape[1]

@@ -11,7 +11,7 @@ from whyframe.arguments import as_list, is_several
 from whyframe.errors import WhyframeError, check_count, listing
 from whyframe.frames.cells import Cells, take
 from whyframe.frames.kinds import is_compound, is_ordered, nan_as_null
-from whyframe.frames.schema import LABEL
+from whyframe.frames.schema import LABEL, PAIR
 from whyframe.methods.profiles.changes import Change, holding
 from whyframe.models.coding import is_text, nameless
 from whyframe.subject import Players, Subject
@@ -23,7 +23,7 @@ DEFAULT_POINTS = 50
 MOST_LEVELS = 1_000
 MOST_POINTS = 1_000_000
 #: The columns that describe a point along the first feature, and along the second.
-NAMES = (("feature", "value", "level"), ("other", "other_value", "other_level"))
+NAMES = (("feature", "value", "level"), PAIR)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from whyframe.errors import WhyframeError
 from whyframe.frames.cells import take
 from whyframe.frames.matching import model_columns
 from whyframe.models.black_box.scores import read_scores
-from whyframe.models.coding import Levels, as_text, is_text
+from whyframe.models.coding import Levels, as_text, is_text, nameless, with_codes
 from whyframe.models.model import Hints, Model
 from whyframe.progress import Advance
 
@@ -74,12 +74,7 @@ class BlackBox(Model):
 
     def coded(self, rows: pl.DataFrame) -> pl.DataFrame:
         """The rows as the model takes them, in a frame of their own that it may edit in place."""
-        if not self.levels:
-            return rows.clone()
-        columns = rows.get_columns()
-        for at, levels in self.levels.items():
-            columns[at] = levels.encode(columns[at])
-        return pl.DataFrame(columns)
+        return with_codes(rows, self.levels)
 
     def trial_rows(self, background: pl.DataFrame) -> pl.DataFrame:
         """A few coded rows from all over the background, on which to learn what the model returns.
@@ -123,7 +118,7 @@ def cast_like(column: pl.Series, dtype: pl.DataType) -> pl.Series:
     if column.null_count() == len(column):
         return pl.Series(dtype=dtype).clear(len(column)).alias(column.name)
     if is_text(column) and _is_text(dtype):
-        text = column.alias("").cast(pl.String)  # Polars may read a name as a pattern.
+        text = nameless(column).cast(pl.String)
         cast = text.cast(dtype, strict=False)
         return (cast if cast.null_count() == text.null_count() else text).alias(column.name)
     return column

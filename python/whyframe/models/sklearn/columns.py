@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from whyframe.errors import WhyframeError
 from whyframe.models import boosters
-from whyframe.models.coding import Coding, Levels, Numbers
+from whyframe.models.coding import Coding, Levels, Numbers, with_codes
 from whyframe.models.fitted_form import object_text
 from whyframe.models.model import Hints
 from whyframe.models.sklearn.steps import Unreadable
@@ -123,10 +123,7 @@ class _Labelled(Encoder):
         return self.inner.credited
 
     def coded(self, rows: pl.DataFrame) -> pl.DataFrame:
-        columns = rows.get_columns()
-        for at, levels in self.levels.items():
-            columns[at] = levels.encode(columns[at])
-        return pl.DataFrame(columns)
+        return with_codes(rows, self.levels)
 
     def encode(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
         return self.inner.encode(self.coded(rows))
