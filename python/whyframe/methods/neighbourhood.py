@@ -57,4 +57,4 @@ def _sweep(bandwidth: float | Sequence[float]) -> Sequence[float | None]:
         raise WhyframeError("bandwidth= is an empty list. Give one or more, or leave it out.")
     for own in given:
         check_bandwidth(own)
-    return list(dict.fromkeys(map(float, given)))  # type: ignore[arg-type]
+    return list(dict.fromkeys(map(float, given)))
