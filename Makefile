@@ -17,7 +17,7 @@ test: $(VENV)/built $(VENV)/has-test
 test-slow: $(VENV)/built $(VENV)/has-slow
 	$(BIN)/python -m pytest --quiet -m 'spark or browser'
 
-lint: $(VENV)/has-lint
+lint: $(VENV)/built $(VENV)/has-lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy

@@ -186,7 +186,8 @@ def any_model_cells() -> Iterator[Cell]:
     network, boosted = "California, neural network", "California, LightGBM"
 
     def black_box(given: Case) -> tuple[Any, ...]:
-        return given.model.predict, reference(given)
+        # KernelExplainer tampers with the owner of a bound method.
+        return partial(given.model.predict), reference(given)
 
     def method(name: str, **options: Any) -> Callable[[Case], Job]:
         return ours(partial(wf.Explainer.shap, method=name, **options), 100)
