@@ -28,9 +28,20 @@ def against(name: str, model: Any, others: int, count: int, peer: str, target: f
     job = partial(getattr(peers, peer), background=background.to_pandas())
     theirs = peers.time_peer(job, model, rows.head(SHAP_ROWS) if peer == "shap" else rows)
     checked = min(count, 100)
-    gap = np.abs(peers.matrix(ours.result, checked) - theirs.result[:checked]).max()
+    mine = peers.matrix(ours.result, checked)
+    gap = np.abs(mine - theirs.result[:checked]).max()
     title = f"{name}, {count:,} against {others:,}"
-    compare(title, ours, peer, theirs, target, f"largest difference {gap:.0e}")
+    note = f"largest difference {gap:.0e}"
+    if gap > 1e-4:  # One side is wrong, and sums show which.
+        rises = (
+            model.predict(rows.head(checked).to_pandas())
+            - model.predict(background.to_pandas()).mean()
+        )
+        misses = (
+            np.abs(values[:checked].sum(axis=1) - rises).max() for values in (mine, theirs.result)
+        )
+        note += "; our sums miss the prediction by {:.0e}, the peer's by {:.0e}".format(*misses)
+    compare(title, ours, peer, theirs, target, note)
 
 
 def interactions(name: str, model: Any) -> None:

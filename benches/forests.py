@@ -36,17 +36,22 @@ def full_forest() -> None:
 def many_classes() -> None:
     features, target = (part.head(data.TRAINING_ROWS) for part in data.flights())
     deciles = (target.rank("ordinal").to_numpy() - 1) * 10 // len(target)
-    options = {"n_estimators": 10, "max_leaf_nodes": LEAVES, "max_features": 0.5, "random_state": 0}
     rows = data.flights()[0].tail(ROWS)
 
-    def explain(forest: Any) -> float:
-        forest.fit(features, deciles)
+    def explain(kind: Any, **options: Any) -> float:
+        forest = kind(max_features=0.5, random_state=0, **options).fit(features, deciles)
         return measure(lambda: wf.Explainer(forest).shap(rows), ROWS).per_row
 
-    one, ten = explain(RandomForestRegressor(**options)), explain(RandomForestClassifier(**options))
     table("Vector leaves", "Forest", "Regression, a row", "10 classes, a row", "Cost", "Target")
-    goal = "at most 4x" + (", missed" if ten > 4 * one else "")
-    row(f"10 trees of {LEAVES:,} leaves", duration(one), duration(ten), f"{ten / one:.1f}x", goal)
+    for name, options in {
+        f"10 trees of {LEAVES:,} leaves": {"n_estimators": 10, "max_leaf_nodes": LEAVES},
+        "2 full trees": {"n_estimators": 2},
+    }.items():
+        one, ten = (
+            explain(kind, **options) for kind in (RandomForestRegressor, RandomForestClassifier)
+        )
+        goal = "at most 4x" + (", missed" if ten > 4 * one else "")
+        row(name, duration(one), duration(ten), f"{ten / one:.1f}x", goal)
 
 
 def building() -> None:

@@ -363,9 +363,12 @@ def test_halved_pairs_add_up_to_shapley_values(background, rows):
     oracles.assert_sums(leaders)
 
 
-def test_a_result_too_large_for_memory_is_refused_at_once():
+@pytest.mark.parametrize("top", [None, 20_000])
+def test_a_result_too_large_for_memory_is_refused_at_once(top):
     rng = np.random.default_rng(0)
     model = oracles.tree_model([oracles.random_tree(rng, 1000, 8) for _ in range(150)], 1000)
     zeros = pl.zeros(1_000_000, eager=True)
     with pytest.raises(wf.WhyframeError, match=r"top=.*LazyFrame"):
-        wf.Explainer(model).interactions(pl.DataFrame(dict.fromkeys(model.features, zeros)))
+        wf.Explainer(model).interactions(
+            pl.DataFrame(dict.fromkeys(model.features, zeros)), top=top
+        )

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from whyframe.arguments import as_list
 from whyframe.arrays import Floats, Integers
+from whyframe.caching import cached_property
 from whyframe.errors import WhyframeError, listing
 from whyframe.models.coding import label_text
 from whyframe.models.model import Model

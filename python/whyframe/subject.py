@@ -147,7 +147,7 @@ class Subject:
         """The players among the model's columns, each group in the place of its first column."""
         names = tuple(columns)
         # Comparing thousands of names is quicker than hashing them.
-        key = "players" if names == self.model.features else names
+        key = ("players", None if names == self.model.features else names)
         return self.cached(key, lambda: _players(names, self.groups))
 
     def model_scores(

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from whyframe.arrays import even_slices
+from whyframe.caching import cached_property
 from whyframe.errors import WhyframeError, listing
 from whyframe.frames.cells import INDEX, Cells
 from whyframe.models.columns import FEW_ROWS

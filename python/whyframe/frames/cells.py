@@ -1,7 +1,6 @@
 """Each player's `value` and `level`, as the long frame shows them."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import chain, compress
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ import polars as pl
 
 from whyframe import _native
 from whyframe.arrays import Floats, Integers
+from whyframe.caching import cached_property
 from whyframe.frames.schema import LABEL
 from whyframe.models.coding import NATIVE_TYPES, Numbers, nameless
 from whyframe.models.columns import FrameColumns

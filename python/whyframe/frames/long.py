@@ -19,8 +19,6 @@ from whyframe.subject import Players
 
 #: The sign that each `direction=` keeps.
 DIRECTIONS = {"both": 0, "up": 1, "down": -1}
-#: From this many rows, sharing buffers between features repays a frame for each.
-_SHARED_FROM = 4096
 _SMALL_LINES = 20_000
 _NO_ERROR = pl.Series("std_error", [None], dtype=pl.Float64)
 
@@ -184,13 +182,18 @@ def lines_frame(batch: Batch, lines: Lines) -> pl.DataFrame:
     return _Layout(shape, lines.row, lines.player, lines.output).fill(batch, lines)
 
 
+def shares_buffers(rows: int, lines: int) -> bool:
+    """Whether a full frame is large enough to repay a chunk for each feature."""
+    return rows >= 4096 or (rows >= 256 and lines >= 1 << 20)
+
+
 def long_frame(
     batch: Batch, found: Attribution, top: int | None = None, direction: str = "both"
 ) -> pl.DataFrame:
     """The long frame of every attribution, or of each row's `top` and the sum of its others."""
     if top is not None:
         return _top_frame(batch, found, top, direction)
-    if len(batch) >= _SHARED_FROM:
+    if shares_buffers(len(batch), found.contribution.size):
         return _shared_frame(batch, found)
     layout = None
     if found.contribution.size <= _SMALL_LINES and found.pairs is None and found.classes is None:

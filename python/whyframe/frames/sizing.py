@@ -7,10 +7,12 @@ import polars as pl
 
 from whyframe.errors import WhyframeError
 from whyframe.frames.batch import Batch
-from whyframe.frames.long import Attribution, long_frame
+from whyframe.frames.long import Attribution, long_frame, shares_buffers
 
 #: Contributions computed at a time when most of them are then dropped.
 _WORKING_CELLS = 1 << 24
+#: A line that holds all its columns itself.
+_COPIED_LINE_BYTES = 80
 _REMEDY = "Keep each row's largest with top=, or pass a LazyFrame and aggregate or sink the result."
 
 
@@ -46,8 +48,11 @@ def sized_frame(
 ) -> pl.DataFrame:
     """The long frame of a method with `cells` contributions a row, unless it `narrows` them."""
     if top is None and not narrows:
-        check_fits(len(batch), cells)
+        shared = shares_buffers(len(batch), len(batch) * cells)
+        check_fits(len(batch), cells, 8 if shared else _COPIED_LINE_BYTES)
         return long_frame(batch, attribute(batch))
+    if top is not None:
+        check_fits(len(batch), min(top, cells) + 1, _COPIED_LINE_BYTES)
     parts = batch.parts(_WORKING_CELLS // cells)
     frames = [long_frame(part, attribute(part), top, direction) for part in parts]
     return frames[0] if len(frames) == 1 else pl.concat(frames, rechunk=False)

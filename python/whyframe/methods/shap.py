@@ -1,12 +1,12 @@
 """`Explainer.shap`: checks the options, chooses a method, and shapes its result."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from whyframe.arrays import Floats
+from whyframe.caching import cached_property
 from whyframe.errors import WhyframeError, check_choice, check_count
 from whyframe.frames.batch import Batch
 from whyframe.frames.long import DIRECTIONS, Attribution

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from numbers import Real
 from typing import Any, Literal
 
@@ -12,6 +11,7 @@ import polars as pl
 
 from whyframe import _native
 from whyframe.arrays import Floats
+from whyframe.caching import cached_property
 from whyframe.errors import WhyframeError, listing
 
 #: The types that the kernels read in place.

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from whyframe import _native
 from whyframe.arrays import Floats, even_slices
+from whyframe.caching import cached_property
 from whyframe.errors import WhyframeError
 from whyframe.models.coding import Coding, Levels, Numbers
 from whyframe.models.columns import FEW_ROWS, FrameColumns

@@ -3,7 +3,7 @@
 import math
 import re
 from decimal import ROUND_CEILING, Context, Decimal
-from functools import cache, cached_property
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -11,6 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from whyframe.arrays import Floats, Integers
+from whyframe.caching import cached_property
 from whyframe.frames.cells import cell_text, take
 from whyframe.frames.kinds import is_ordered
 from whyframe.models.coding import Levels

@@ -1,13 +1,13 @@
 """The one sample that all rows share, and what rows with a rare value add to it."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from whyframe.arrays import Floats, Integers
+from whyframe.caching import cached_property
 from whyframe.frames.cells import take
 from whyframe.methods.lime.columns import Ordered, learn
 from whyframe.methods.lime.fitting import Table, finite_scores

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from whyframe import _native
 from whyframe.arrays import Floats, Integers
+from whyframe.caching import cached_property
 from whyframe.errors import WhyframeError
 from whyframe.frames.cells import take
 from whyframe.models.coding import nameless

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from whyframe import _native
+from whyframe.caching import cached_property
 from whyframe.errors import WhyframeError
 from whyframe.frames.kinds import is_compound
 from whyframe.models.coding import Coding, Levels, Numbers, as_text

@@ -2,7 +2,6 @@
 
 import json
 import re
-from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whyframe.arrays import Floats, Integers
+from whyframe.caching import cached_property
 from whyframe.models.boosters import Labels, check_connected, require
 from whyframe.models.trees import Input, Tree
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -10,6 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import SelectorMixin
 
+from whyframe.caching import cached_property
 from whyframe.models.coding import Codes, Levels
 from whyframe.models.sklearn.preprocessing import Preprocessing
 from whyframe.models.sklearn.steps import SCALERS, branches
