@@ -72,17 +72,3 @@ pub trait Columns: Sync {
     /// Fills `out` with the column's values from row `start`, with NaN for a null.
     fn read(&self, column: usize, start: usize, out: &mut [f64]);
 }
-
-impl Columns for Vec<Vec<f64>> {
-    fn count(&self) -> usize {
-        self.len()
-    }
-
-    fn rows(&self) -> usize {
-        self.iter().map(Vec::len).min().unwrap_or(0)
-    }
-
-    fn read(&self, column: usize, start: usize, out: &mut [f64]) {
-        out.copy_from_slice(&self[column][start..][..out.len()]);
-    }
-}
