@@ -26,6 +26,8 @@ lint: $(VENV)/built $(VENV)/has-lint
 
 # The peers need Python 3.12: make bench PYTHON=python3.12 VENV=.venv312 SUITES=trees
 bench: $(VENV)/built $(VENV)/has-bench
+	@# Its own requirements would install a second XGBoost over ours.
+	$(BIN)/python -m pip install --quiet --no-deps fasttreeshap-fixed
 	$(BIN)/python -m benches $(SUITES)
 
 $(VENV)/created:

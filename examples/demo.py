@@ -21,9 +21,9 @@ why = explainer.shap(flights)
 seconds = time.perf_counter() - start
 
 with pl.Config(tbl_cols=-1, tbl_rows=20, tbl_width_chars=150, float_precision=2):
-    latest = flights[TARGET].arg_max()
-    print(f"The long frame has {why.height:,} lines. These are for the latest flight of the year:")
-    print(why.filter(row=latest).sort(pl.col("contribution").abs(), descending=True))
+    worst = flights[TARGET].arg_max()
+    print(f"The long frame has {why.height:,} lines. These are for the most delayed flight:")
+    print(why.filter(row=worst).sort(pl.col("contribution").abs(), descending=True))
     print("What drives the model:")
     print(wf.importance(why))
 rate = flights.height / seconds
