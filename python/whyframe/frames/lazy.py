@@ -26,7 +26,7 @@ from whyframe.subject import Subject
 
 _POSITION = "\0position"
 #: A first batch shows how many lines a row gives, and a second whether they share buffers.
-_FIRST_ROWS, _SECOND_ROWS, _MOST_ROWS = 8, 1 << 13, 1 << 18
+_FIRST_ROWS, _SECOND_ROWS, _MOST_ROWS = 8, 1 << 12, 1 << 18
 #: The numbers that one batch may read or make, and its lines if each holds all its columns.
 _MOST_CELLS, _MOST_LINES = 1 << 24, 1 << 20
 #: Polars gets a batch in pieces of about this many lines, as it may copy each.
@@ -198,10 +198,12 @@ class _Supply:
         self._held: list[pl.DataFrame] = []
 
     def take(self, size: int) -> pl.DataFrame | None:
-        held = sum(frame.height for frame in self._held)
-        while held < size and (frame := next(self._morsels, None)) is not None:
+        """A short last batch would need tables of its own, so it joins the one before."""
+        held, most = sum(frame.height for frame in self._held), size + size // 4
+        while held <= most and (frame := next(self._morsels, None)) is not None:
             self._held.append(frame)
             held += frame.height
+        size = held if held <= most else size
         if not held:
             return None
         rows = pl.concat(self._held, rechunk=False)
