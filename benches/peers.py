@@ -50,7 +50,8 @@ def shapiq(model: Any, rows: pd.DataFrame) -> np.ndarray:
     from shapiq import TreeExplainer
 
     values = TreeExplainer(model, index="SV", backend="shapiq").explain_X(rows.to_numpy(float))
-    return np.column_stack([values[(feature,)] for feature in range(rows.shape[1])])
+    unused = np.zeros(len(rows))
+    return np.column_stack([values.values.get((at,), unused) for at in range(rows.shape[1])])
 
 
 def woodelf(model: Any, rows: pd.DataFrame, background: pd.DataFrame | None = None) -> np.ndarray:
@@ -72,7 +73,7 @@ def treeshap(model: Any, rows: pd.DataFrame) -> np.ndarray:
     from treeshap import ShapExplainer, TreeEnsemble
 
     library, booster = (
-        ("xgboost", model.get_booster()) if _is_xgboost(model) else ("lightgbm", model.booster_)
+        ("xgboost", model.get_booster()) if _is_xgboost(model) else ("lgbm", model.booster_)
     )
     with tempfile.TemporaryDirectory() as folder:
         path = str(Path(folder, "model.json"))

@@ -1,9 +1,11 @@
 """TreeSHAP under the training covers: the main job, beside every peer."""
 
 import os
+import pickle
 import subprocess
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -15,14 +17,16 @@ from benches.harness import Timing, compare, duration, measure, row, table
 
 ROWS = 300_000
 CHECKED_ROWS = 100
+#: Jobs whose times are close take turns, so that a slow spell of the machine hits them all.
+TURNS = 3
 TEXT = ["carrier", "origin", "dest"]
 #: Each peer, and the rows that it gets for a small and for a large model.
 PEERS = {
     "its own": (peers.own, 4_000, 200),
     "woodelf": (peers.woodelf, ROWS, 0),
     "shap": (peers.shap, 4_000, 200),
-    "shapiq": (peers.shapiq, 20_000, 2_000),
-    "fasttreeshap-fixed": (peers.fasttreeshap, 20_000, 0),
+    "shapiq": (peers.shapiq, 4_000, 200),
+    "fasttreeshap-fixed": (peers.fasttreeshap, 10_000, 0),
     "treeshap": (peers.treeshap, 4_000, 200),
 }
 
@@ -43,7 +47,7 @@ def beside_peers(job: str, model: Any, targets: dict[str, float], large: bool = 
         try:
             theirs = peers.time_peer(peer, model, rows.head(counts[large]))
         except Exception as error:  # A peer that fails is a result too.
-            row(job, name, duration(ours.per_row), "fails", "", "", type(error).__name__)
+            row(job, name, duration(ours.per_row), "fails", "", "", f"{error!r:.90}")
             continue
         error = np.abs(theirs.result[:CHECKED_ROWS] - oracle).max()
         compare(
@@ -51,25 +55,31 @@ def beside_peers(job: str, model: Any, targets: dict[str, float], large: bool = 
         )
 
 
-def in_fresh_process(function: str, threads: int = 1) -> float:
-    code = f"from benches.trees import {function}; print({function}())"
+def in_fresh_process(function: str, folder: str, threads: int = 1) -> float:
+    code = f"from benches.trees import {function}; print({function}({folder!r}))"
     settings = {**os.environ, "POLARS_MAX_THREADS": str(threads)}
     return float(subprocess.check_output([sys.executable, "-c", code], env=settings))
 
 
-def seconds() -> float:
-    return whole_call(data.flights_lightgbm(), data.flights()[0].head(ROWS)).seconds
+def saved_job(folder: str) -> tuple[Any, pl.DataFrame]:
+    """Loaded, not fitted, so that no freed memory lies ready to be used again."""
+    model = pickle.loads(Path(folder, "model").read_bytes())
+    return model, pl.read_ipc(Path(folder, "rows").read_bytes())
+
+
+def seconds(folder: str) -> float:
+    return whole_call(*saved_job(folder)).seconds
 
 
 def peak_bytes() -> int:
     return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
 
 
-def added_memory() -> float:
+def added_memory(folder: str) -> float:
     """The rise of the peak, over the bytes of the contribution and value columns. Linux only."""
-    model, rows = data.flights_lightgbm(), data.flights()[0].head(ROWS)
+    model, rows = saved_job(folder)
     wf.Explainer(model).shap(rows.head(10))
-    Path("/proc/self/clear_refs").write_text("5")  # Forgets the peak of fitting.
+    Path("/proc/self/clear_refs").write_text("5")  # Forgets the peak of loading.
     before = peak_bytes()
     why = wf.Explainer(model).shap(rows)
     return (peak_bytes() - before) / (16 * why.height)
@@ -79,7 +89,6 @@ def forms() -> None:
     from lightgbm import LGBMRegressor
 
     model, rows = data.flights_lightgbm(), data.flights()[0].head(ROWS)
-    eager = whole_call(model, rows).seconds
     labelled = data.flights(codes=False)[0]
     enums = {name: pl.Enum(labelled[name].unique().sort()) for name in TEXT}
     native = LGBMRegressor(n_jobs=1, verbose=-1).fit(
@@ -103,13 +112,19 @@ def forms() -> None:
         "`dtype=pl.Float32`": (lambda: wf.Explainer(model).shap(rows, dtype=pl.Float32), ""),
     }
     table("The same job in other forms", "Form", "Result", "Target")
-    for name, (job, most) in jobs.items():
-        row(name, f"{measure(job).seconds / eager:.2f}x the time", most and f"at most {most}")
-    gain = in_fresh_process("seconds") / in_fresh_process("seconds", threads=2)
-    row("Two threads", f"{gain:.2f}x the speed", "at least 1.8x")
-    if sys.platform == "linux":
-        added = in_fresh_process("added_memory")
-        row("Peak added memory", f"{added:.2f}x `contribution` and `value`", "at most 1.5x")
+    calls = [lambda: wf.Explainer(model).shap(rows), *(job for job, _ in jobs.values())]
+    eager, *times = np.min([[measure(job).seconds for job in calls] for _ in range(TURNS)], axis=0)
+    for (name, (_, most)), time in zip(jobs.items(), times, strict=True):
+        row(name, f"{time / eager:.2f}x the time", most and f"at most {most}")
+    with TemporaryDirectory() as folder:
+        Path(folder, "model").write_bytes(pickle.dumps(model))
+        rows.write_ipc(Path(folder, "rows"))
+        turns = [[in_fresh_process("seconds", folder, n) for n in (1, 2)] for _ in range(TURNS)]
+        gain = np.divide(*np.min(turns, axis=0))
+        row("Two threads", f"{gain:.2f}x the speed", "at least 1.8x")
+        if sys.platform == "linux":
+            added = in_fresh_process("added_memory", folder)
+            row("Peak added memory", f"{added:.2f}x `contribution` and `value`", "at most 1.5x")
 
 
 def run() -> None:
