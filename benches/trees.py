@@ -47,7 +47,7 @@ def beside_peers(job: str, model: Any, targets: dict[str, float], large: bool = 
         try:
             theirs = peers.time_peer(peer, model, rows.head(counts[large]))
         except Exception as error:  # A peer that fails is a result too.
-            row(job, name, duration(ours.per_row), "fails", "", "", f"{error!r:.90}")
+            row(job, name, duration(ours.per_row), "fails", "", "", str(error).split(":")[0])
             continue
         error = np.abs(theirs.result[:CHECKED_ROWS] - oracle).max()
         compare(

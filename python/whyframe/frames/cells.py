@@ -70,10 +70,14 @@ class Cells:
         return self._whole[player]
 
     @cached_property
+    def no_values(self) -> pl.Series:
+        """A null number for every row."""
+        return _NO_VALUE.new_from_index(0, len(self.columns[0])).rechunk()
+
+    @cached_property
     def _whole(self) -> list[tuple[pl.Series, pl.Series]]:
-        rows = len(self.columns[0])
-        no_values = _NO_VALUE.new_from_index(0, rows).rechunk()
-        no_levels = _NO_LEVEL.new_from_index(0, rows).rechunk()
+        no_values = self.no_values
+        no_levels = _NO_LEVEL.new_from_index(0, len(no_values)).rechunk()
 
         def values(column: pl.Series) -> pl.Series:
             column = nameless(column)

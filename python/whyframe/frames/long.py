@@ -278,7 +278,7 @@ def _shared_frame(batch: Batch, found: Attribution) -> pl.DataFrame:
         (features.new_from_index(at, rows), *batch.cells.whole(at)) for at in range(len(names))
     ]
     carried = [column.rechunk() for column in (*batch.kept, *found.per_row)]
-    keys, no_errors = batch.keys.rechunk(), _errors(None, rows)
+    keys, no_errors = batch.keys.rechunk(), batch.cells.no_values
     scale, method = (
         _repeated("scale", batch.subject.unit, rows),
         _repeated("method", found.method, rows),

@@ -25,7 +25,7 @@ use crate::{Columns, Error, Tile, Watch, report};
 const SLAB_BYTES: usize = 32 << 20;
 const PASS_BYTES: usize = 8 << 20;
 /// Room for one plan's kept tables. Those of a background are dearer to build again.
-const KEPT_BYTES: usize = 24 << 20;
+const KEPT_BYTES: usize = 8 << 20;
 const KEPT_BACKGROUND_BYTES: usize = 256 << 20;
 const KEPT_PLANS: usize = 3;
 /// More rows than this would not change a plan.
