@@ -166,10 +166,6 @@ impl Ensemble {
         &self.trees
     }
 
-    pub fn inputs(&self) -> &[Input] {
-        &self.inputs
-    }
-
     pub fn intercept(&self) -> &[f64] {
         &self.intercept
     }

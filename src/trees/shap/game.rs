@@ -111,10 +111,6 @@ impl Game {
         self.players.count + self.pairs().len()
     }
 
-    pub fn ensemble(&self) -> &Ensemble {
-        &self.ensemble
-    }
-
     /// A rough count of the steps that one row may take.
     pub fn work(&self) -> usize {
         let groups = self.background.as_ref().map_or(1, |background| background.rows.div_ceil(16));
