@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 from hypothesis import strategies as st
 
+from whyframe.columns.coding import Numbers
 from whyframe.models import links
-from whyframe.models.coding import Numbers
 from whyframe.models.trees import ColumnEncoder, Input, Tree, TreeModel
 
 
@@ -121,7 +121,7 @@ def tree_model(forest, columns, width=1, link=links.IDENTITY, **options):
     return TreeModel(
         features=tuple(f"x{column}" for column in range(columns)),
         feature_count=columns,
-        width=width,
+        n_outputs=width,
         link=link,
         trees=[flatten(tree, width) for tree in forest],
         inputs=[Input(column) for column in range(columns)],

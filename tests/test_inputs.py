@@ -16,8 +16,8 @@ from xgboost import XGBRegressor
 
 import datasets
 import whyframe as wf
-from whyframe.frames import inputs
-from whyframe.frames.inputs import as_frame
+from whyframe.columns import tables
+from whyframe.columns.tables import as_frame
 
 FRAME, TARGET = datasets.customers(120)
 NUMBERS = FRAME.drop("city")
@@ -179,8 +179,8 @@ def test_a_large_sparse_matrix_is_explained_in_slices(monkeypatch):
     matrix, target = sparse_problem()
     explainer = wf.Explainer(RandomForestRegressor(2).fit(matrix, target))
     whole = explainer.shap(matrix, top=2)
-    monkeypatch.setattr(inputs, "MOST_SPARSE_CELLS", 400)
-    monkeypatch.setattr(inputs, "_SLICE_CELLS", 300)
+    monkeypatch.setattr(tables, "MOST_SPARSE_CELLS", 400)
+    monkeypatch.setattr(tables, "_SLICE_CELLS", 300)
     sliced = explainer.shap(matrix, top=2)
     assert_frame_equal(sliced, whole, check_row_order=False)
 

@@ -10,9 +10,9 @@ if TYPE_CHECKING:
     from whyframe import plot
     from whyframe.explainer import Explainer
     from whyframe.methods.correlated import correlated
-    from whyframe.methods.game import shapley_values
     from whyframe.methods.lime.image import lime_image
     from whyframe.methods.lime.text import lime_text
+    from whyframe.methods.shapley_values import shapley_values
     from whyframe.reporting import report
     from whyframe.views import beeswarm, compare, dependence, importance, waterfall
 
@@ -39,7 +39,7 @@ _HOMES = {
     "lime_image": "methods.lime.image",
     "lime_text": "methods.lime.text",
     "report": "reporting",
-    "shapley_values": "methods.game",
+    "shapley_values": "methods.shapley_values",
     **dict.fromkeys(["beeswarm", "compare", "dependence", "importance", "waterfall"], "views"),
 }
 

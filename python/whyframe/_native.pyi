@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from whyframe.methods.lime.fitting import Recipe, Table
+from whyframe.methods.surrogate.fitting import Recipe, Table
 from whyframe.models.catboost.encoding import Lookup
 from whyframe.models.trees import Input, Tree
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal
 import polars as pl
 
 from whyframe.errors import check_choice, listing
+from whyframe.expressions import Expressions
 from whyframe.frames.batch import LocalMethod
-from whyframe.frames.expressions import Expressions
 from whyframe.frames.lazy import run_local
 from whyframe.methods import break_down, interactions, neighbourhood, permutation, profiles, tangent
 from whyframe.methods.lime import tabular

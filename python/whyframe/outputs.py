@@ -8,8 +8,8 @@ import numpy as np
 from whyframe.arguments import as_list
 from whyframe.arrays import Floats, Integers
 from whyframe.caching import cached_property
+from whyframe.columns.series import label_text
 from whyframe.errors import WhyframeError, listing
-from whyframe.models.coding import label_text
 from whyframe.models.model import Model
 
 
@@ -26,8 +26,8 @@ class Outputs:
     @staticmethod
     def of(model: Model, labels: Iterable[object] | None) -> "Outputs":
         """Everything that can be explained. `labels` replaces the model's own."""
-        binary = model.classifier and model.width == 1
-        count = 2 if binary else model.width
+        binary = model.classifier and model.n_outputs == 1
+        count = 2 if binary else model.n_outputs
         if labels is not None:
             names = tuple(map(label_text, as_list(labels)))
             if len(set(names)) != count or len(names) != count:

@@ -47,8 +47,8 @@ def shap(
     """
     import polars as pl
 
+    from whyframe.columns.matching import match_columns
     from whyframe.frames.batch import check_carried
-    from whyframe.frames.matching import match_columns
     from whyframe.subject import as_names
 
     types = import_extra("pyspark.sql.types", "spark")

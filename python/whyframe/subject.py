@@ -9,11 +9,11 @@ import polars as pl
 
 from whyframe.arguments import as_list
 from whyframe.arrays import Floats
+from whyframe.columns.matching import model_columns
+from whyframe.columns.tables import as_frame
 from whyframe.errors import WhyframeError, check_choice, listing
-from whyframe.frames.inputs import as_frame
-from whyframe.frames.matching import model_columns
 from whyframe.models import read_model
-from whyframe.models.model import Hints, Model
+from whyframe.models.model import Model, ReadOptions
 from whyframe.models.trees import TreeModel
 from whyframe.outputs import Outputs
 from whyframe.processes import check_not_forked
@@ -92,7 +92,7 @@ class Subject:
         if isinstance(background, pl.LazyFrame) or hasattr(background, "read_next_batch"):
             background = as_frame(background)  # A query or a stream is read only once.
         table = None if background is None else as_frame(background)
-        model = read_model(source, Hints(names, _labels_in_code_order(categories), table))
+        model = read_model(source, ReadOptions(names, _labels_in_code_order(categories), table))
         _check_categories(model, categories)
 
         every = Outputs.of(model, labels)
@@ -155,7 +155,9 @@ class Subject:
     ) -> Floats:
         """A line for each of the model's own outputs."""
         raw = (scale or self.scale) == "raw"
-        return self.model.predict(rows, advance) if raw else self.model.respond(rows, advance)
+        return (
+            self.model.predict(rows, advance) if raw else self.model.predict_response(rows, advance)
+        )
 
     def predict(
         self, rows: pl.DataFrame, scale: Scale | None = None, advance: Advance | None = None

@@ -42,7 +42,7 @@ def test_values_equal_the_definition(problem, function):
 
     assert remaining is None
     np.testing.assert_allclose(
-        model.respond(oracles.as_frame(problem.rows)).T, respond(problem.rows), atol=1e-12
+        model.predict_response(oracles.as_frame(problem.rows)).T, respond(problem.rows), atol=1e-12
     )
     for at, row in enumerate(problem.rows):
         game = oracles.background_game(respond, row, problem.background, problem.members)

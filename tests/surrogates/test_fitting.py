@@ -10,7 +10,7 @@ from sklearn.linear_model import Ridge
 from sklearn.tree import DecisionTreeRegressor
 
 from whyframe import WhyframeError, _native
-from whyframe.methods.lime.fitting import Recipe, Surrogate, Table
+from whyframe.methods.surrogate.fitting import Recipe, Surrogate, Table
 
 
 class Problem:

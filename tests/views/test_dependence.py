@@ -5,7 +5,7 @@ from polars.testing import assert_frame_equal
 
 import whyframe as wf
 from views.made import crowd, long, pairs, people, shuffled
-from whyframe.views.spread import Spread
+from whyframe.views.auto_color import Spread
 
 
 def test_each_row_is_paired_with_its_own_colour():

@@ -7,14 +7,15 @@ from typing import Literal
 
 import polars as pl
 
+from whyframe.columns.coding import Levels
+from whyframe.columns.matching import match_columns
+from whyframe.columns.series import is_text, label_text
 from whyframe.frames.batch import check_carried
-from whyframe.frames.matching import match_columns
 from whyframe.frames.schema import LEADING, TRAILING
 from whyframe.models.boosters import is_numbers
-from whyframe.models.coding import Levels, is_text, label_text
 from whyframe.models.model import Model
 from whyframe.models.trees import TreeModel
-from whyframe.views.lines import check_columns
+from whyframe.views.long_frame import check_columns
 
 _LONG_TEXT = ("feature", "level", "output", "scale", "method", "other", "other_level")
 

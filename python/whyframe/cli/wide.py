@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from whyframe.columns.series import take
 from whyframe.frames.batch import Batch
-from whyframe.frames.cells import take
 from whyframe.frames.schema import LABEL
 from whyframe.methods.shap import Shap
 

@@ -8,9 +8,10 @@ import polars as pl
 
 from whyframe.arrays import even_slices
 from whyframe.caching import cached_property
+from whyframe.columns.few_rows import FEW_ROWS
+from whyframe.columns.series import INDEX
 from whyframe.errors import WhyframeError, listing
-from whyframe.frames.cells import INDEX, Cells
-from whyframe.models.columns import FEW_ROWS
+from whyframe.frames.cells import Cells
 from whyframe.progress import Advance
 from whyframe.subject import Players, Subject, as_names
 
@@ -58,7 +59,7 @@ class Batch:
 
     @cached_property
     def cells(self) -> Cells:
-        return Cells(self.subject.model.shown(self.rows), self.players)
+        return Cells(self.subject.model.display_columns(self.rows), self.players)
 
     def parts(self, most_rows: int) -> Iterator["Batch"]:
         """Consecutive batches of about equal size: at least one, even if there are no rows."""

@@ -10,25 +10,16 @@ import polars as pl
 from whyframe import _native
 from whyframe.arrays import Floats, Integers
 from whyframe.caching import cached_property
+from whyframe.columns.coding import NATIVE_TYPES, Numbers
+from whyframe.columns.few_rows import FrameColumns
+from whyframe.columns.series import index_series, nameless
 from whyframe.frames.schema import LABEL
-from whyframe.models.coding import NATIVE_TYPES, Numbers, nameless
-from whyframe.models.columns import FrameColumns
 from whyframe.subject import Players
 
-INDEX = np.uint32 if pl.get_index_type() == pl.UInt32 else np.uint64
 _NAN = np.array([np.nan])
 _NUMERIC = (NATIVE_TYPES - {pl.Boolean}) | {pl.Decimal, pl.Float16, pl.Int128, pl.UInt128}
 _NO_LEVEL = pl.Series("level", [None], dtype=LABEL)
 _NO_VALUE = pl.Series([None], dtype=pl.Float64)
-
-
-def index_series(positions: Integers) -> pl.Series:
-    """For `column[...]`, which is `Series.gather` without its start-up time."""
-    return pl.Series(positions.astype(INDEX, copy=False))
-
-
-def take(column: pl.Series, positions: Integers) -> pl.Series:
-    return column[index_series(positions)]
 
 
 def cell_text(column: pl.Series) -> pl.Series:

@@ -17,9 +17,9 @@ import polars as pl
 import polars.selectors as cs
 from polars.io.plugins import register_io_source
 
+from whyframe.columns.matching import match_columns
+from whyframe.columns.tables import as_frame, row_slices
 from whyframe.frames.batch import Batch, LocalMethod, check_carried
-from whyframe.frames.inputs import as_frame, row_slices
-from whyframe.frames.matching import match_columns
 from whyframe.processes import check_not_forked
 from whyframe.progress import Advance, tracking
 from whyframe.subject import Subject

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from whyframe import _native
 from whyframe.arrays import Floats, Integers, Reals
+from whyframe.columns.series import index_series, take
 from whyframe.errors import WhyframeError, listing
 from whyframe.frames.batch import Batch
-from whyframe.frames.cells import Places, index_series, take
+from whyframe.frames.cells import Places
 from whyframe.frames.schema import LABEL, LEADING, OTHER, PAIR, TRAILING
 from whyframe.subject import Players
 

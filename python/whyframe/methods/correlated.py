@@ -9,10 +9,9 @@ import numpy as np
 import polars as pl
 
 from whyframe.arrays import Floats, Integers
+from whyframe.columns.series import distinct_values, is_compound, is_ordered, nan_as_null
+from whyframe.columns.tables import as_frame
 from whyframe.errors import WhyframeError
-from whyframe.frames.inputs import as_frame
-from whyframe.frames.kinds import is_compound, is_ordered, nan_as_null
-from whyframe.models.fitted_form import distinct_values
 
 #: Longer tables are sampled, which leaves an error of about 0.005.
 MOST_ROWS = 50_000

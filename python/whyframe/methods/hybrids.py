@@ -10,13 +10,12 @@ from numpy.typing import NDArray
 
 from whyframe import _native
 from whyframe.arrays import Floats, Integers
+from whyframe.columns.series import cast_like, is_text, take
 from whyframe.errors import WhyframeError
 from whyframe.frames.batch import Batch
-from whyframe.frames.cells import take
 from whyframe.methods.keys import Keys, column_keys, combined
 from whyframe.methods.tree_shap import column_players
-from whyframe.models.black_box.model import cast_like, rows_a_call
-from whyframe.models.coding import is_text
+from whyframe.models.black_box.model import rows_a_call
 from whyframe.models.trees import TreeModel
 from whyframe.subject import Players, Subject
 

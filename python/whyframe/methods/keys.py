@@ -12,8 +12,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from whyframe import _native
+from whyframe.columns.series import is_text, nameless
 from whyframe.errors import check_count
-from whyframe.models.coding import is_text, nameless
 
 Keys = NDArray[np.uint64]
 

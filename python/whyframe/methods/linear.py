@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from whyframe.arrays import Floats
+from whyframe.columns.coding import Numbers
 from whyframe.errors import WhyframeError
 from whyframe.frames.batch import Batch
 from whyframe.libraries import home_of
 from whyframe.models.black_box import BlackBox
-from whyframe.models.coding import Numbers
 from whyframe.outputs import Outputs
 from whyframe.subject import Players, Subject
 
@@ -91,7 +91,10 @@ def _read(subject: Subject) -> _Linear:
     coefficients = np.atleast_2d(own.toarray() if hasattr(own, "toarray") else own).astype(float)
     intercept = np.ravel(final.intercept_).astype(float)
     widths = (coefficients.shape[1],) if steps else (model.feature_count,)
-    if coefficients.shape != (model.width, *widths) or len(intercept) not in (1, model.width):
+    if coefficients.shape != (model.n_outputs, *widths) or len(intercept) not in (
+        1,
+        model.n_outputs,
+    ):
         raise _NotLinear("The model does not have one coefficient for each output and column.")
     if not steps:
         return _Linear(model, final, coefficients, intercept, None)

@@ -10,9 +10,9 @@ from whyframe.errors import WhyframeError
 from whyframe.frames.batch import Batch
 from whyframe.frames.long import long_frame
 from whyframe.frames.sizing import check_fits
-from whyframe.methods.closeness import Closeness, check_bandwidth
 from whyframe.methods.sampling import size_of
 from whyframe.methods.shap import MOST_WEIGHTS, Shap
+from whyframe.methods.surrogate.distance import Closeness, check_bandwidth
 from whyframe.subject import Subject
 
 _BYTES_A_LINE = 80

@@ -33,7 +33,7 @@ class Estimate:
 
 def size_of(batch: Batch) -> Size:
     subject = batch.subject
-    return Size(len(batch.players), subject.background_scores().shape[1], subject.model.width)
+    return Size(len(batch.players), subject.background_scores().shape[1], subject.model.n_outputs)
 
 
 def spans(batch: Batch, most_rows: int) -> Iterator[tuple[slice, Batch]]:

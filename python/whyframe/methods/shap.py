@@ -100,7 +100,7 @@ class Shap:
         if method in ("auto", "linear") and linear.applies(subject, insist=method == "linear"):
             return "linear"
         if method == "auto":
-            size = Size(len(players), background.height, model.width)
+            size = Size(len(players), background.height, model.n_outputs)
             fits = size.exact <= min(self.budget or size.default, size.limit)
             return "exact" if fits else "sampling"
         return method

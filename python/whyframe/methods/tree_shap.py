@@ -53,7 +53,7 @@ class TreeGame:
 
 def _last_follows(model: TreeModel, outputs: Outputs) -> bool:
     """Where all outputs are wanted and their sum is fixed, the others settle the last."""
-    return model.sums_to_one and len(outputs.distinct) == model.width
+    return model.sums_to_one and len(outputs.distinct) == model.n_outputs
 
 
 def column_players(model: TreeModel, players: Players) -> list[tuple[int, ...]]:
@@ -83,7 +83,7 @@ def attribute(
     def solve(part: slice) -> tuple[Reals, Floats]:
         rows = batch.rows if part == slice(None) else batch.rows[part]
         values: Any = np.zeros((len(outputs.distinct), slots, rows.height), dtype)
-        scores = np.empty((model.width, rows.height))
+        scores = np.empty((model.n_outputs, rows.height))
         own = None if weights is None else np.ascontiguousarray(weights[part], np.float64)
         solved = values[:-1] if _last_follows(model, outputs) else values
         game.kernel.explain(model.encode(rows), solved, scores, own, batch.advance)

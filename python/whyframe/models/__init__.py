@@ -6,7 +6,7 @@ from pathlib import Path
 
 from whyframe.errors import WhyframeError, listing
 from whyframe.libraries import home_of
-from whyframe.models.model import Hints, Model
+from whyframe.models.model import Model, ReadOptions
 
 _LIBRARIES = ("lightgbm", "xgboost", "catboost", "sklearn")
 
@@ -17,7 +17,7 @@ def library_of(source: object) -> str | None:
     return next((home for home in homes if home in _LIBRARIES), None)
 
 
-def read_model(source: object, hints: Hints) -> Model:
+def read_model(source: object, hints: ReadOptions) -> Model:
     """Read an estimator, booster, Pipeline, saved file, function or expression."""
     if isinstance(source, Model):
         model = source
@@ -48,7 +48,7 @@ def _check_order(model: Model, features: tuple[str, ...]) -> None:
         )
 
 
-def _read_file(path: Path, hints: Hints) -> Model:
+def _read_file(path: Path, hints: ReadOptions) -> Model:
     try:
         content = path.read_bytes()
     except OSError as error:

@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 
 from whyframe import _native
 from whyframe.arrays import Floats, Integers
+from whyframe.columns.coding import Levels
+from whyframe.columns.series import label_text
 from whyframe.errors import WhyframeError, listing
 from whyframe.libraries import home_of
 from whyframe.models import links
-from whyframe.models.coding import Levels, label_text
 from whyframe.models.links import Link
-from whyframe.models.model import Hints
+from whyframe.models.model import ReadOptions
 
 Labels = tuple[Any, ...]
 Flags = NDArray[np.bool_]
@@ -95,7 +96,7 @@ def check_connected(left: Integers, right: Integers, bounds: Integers, live: Fla
 
 
 def given_labels(
-    hints: Hints, names: Sequence[str] | None, underscores: bool = False
+    hints: ReadOptions, names: Sequence[str] | None, underscores: bool = False
 ) -> dict[int, Labels]:
     """`categories=` by the position of each feature."""
 

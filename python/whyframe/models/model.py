@@ -12,7 +12,7 @@ from whyframe.progress import Advance
 
 
 @dataclass(frozen=True)
-class Hints:
+class ReadOptions:
     """What the user knows of a model that the model itself may not."""
 
     #: The column names, in the model's order.
@@ -33,11 +33,11 @@ class Model(ABC):
     features: tuple[str, ...] | None
     feature_count: int
     #: The number of raw outputs.
-    width: int
+    n_outputs: int
     link: Link
     #: A label for each class of a classifier, else for each output; None if the model has none.
     labels: tuple[str, ...] | None = None
-    #: The outputs are competing classes. With a `width` of 1, it is that of the second of two.
+    #: The outputs are competing classes. With a `n_outputs` of 1, it is that of the second of two.
     classifier: bool = False
     #: A space in the user's column name is an underscore in `features`.
     underscores: bool = False
@@ -50,11 +50,11 @@ class Model(ABC):
     def predict(self, rows: pl.DataFrame, advance: Advance | None = None) -> Floats:
         """Raw scores, with a line for each output."""
 
-    def respond(self, rows: pl.DataFrame, advance: Advance | None = None) -> Floats:
+    def predict_response(self, rows: pl.DataFrame, advance: Advance | None = None) -> Floats:
         """Predictions on the response scale, with a line for each output."""
         return self.link(self.predict(rows, advance))
 
-    def shown(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
+    def display_columns(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
         """The columns as results show them: numbers become `value`, any other type `level`."""
         return rows.get_columns()
 

@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 from whyframe import _native
 from whyframe.arrays import Floats, even_slices
 from whyframe.caching import cached_property
+from whyframe.columns.coding import Coding, Levels, Numbers
+from whyframe.columns.few_rows import FEW_ROWS, FrameColumns
 from whyframe.errors import WhyframeError
-from whyframe.models.coding import Coding, Levels, Numbers
-from whyframe.models.columns import FEW_ROWS, FrameColumns
 from whyframe.models.model import Model
 from whyframe.progress import Advance
 
@@ -83,7 +83,7 @@ class Encoder(ABC):
         """Numeric or Boolean columns."""
 
     def shown(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
-        """See `Model.shown`."""
+        """See `Model.display_columns`."""
         return rows.get_columns()
 
     def text_features(self) -> frozenset[int]:
@@ -156,7 +156,7 @@ class TreeModel(Model):
     ensemble: _native.Ensemble = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        if len(self.intercept) != self.width or not self.feature_count:
+        if len(self.intercept) != self.n_outputs or not self.feature_count:
             raise WhyframeError(
                 "The model is damaged: it has no features, or its base score does not match its "
                 "outputs. Save or fit it again."
@@ -199,11 +199,11 @@ class TreeModel(Model):
     def predict_encoded(
         self, columns: Sequence[pl.Series], advance: Advance | None = None
     ) -> Floats:
-        scores = np.empty((self.width, len(columns[0])))
+        scores = np.empty((self.n_outputs, len(columns[0])))
         self.ensemble.predict(columns, scores, advance)
         return scores
 
-    def shown(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
+    def display_columns(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
         return self.encoder.shown(rows)
 
     def text_features(self) -> frozenset[int]:

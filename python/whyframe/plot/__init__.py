@@ -5,19 +5,19 @@ from whyframe.errors import import_extra
 
 import_extra("altair", "plot")
 
+from whyframe.plot.beeswarm import beeswarm
 from whyframe.plot.break_down import break_down
-from whyframe.plot.contrast import compare
-from whyframe.plot.effects import dependence
+from whyframe.plot.compare import compare
+from whyframe.plot.dependence import dependence
+from whyframe.plot.force import force
+from whyframe.plot.importance import importance
+from whyframe.plot.interactions import interactions
 from whyframe.plot.lime import lime, tangent
-from whyframe.plot.overlay import lime_image
-from whyframe.plot.pairs import interactions
+from whyframe.plot.lime_image import lime_image
+from whyframe.plot.lime_text import lime_text
 from whyframe.plot.permutation import permutation_importance
 from whyframe.plot.profiles import ale, partial_dependence
-from whyframe.plot.ranking import importance
-from whyframe.plot.steps import waterfall
-from whyframe.plot.swarm import beeswarm
-from whyframe.plot.tug import force
-from whyframe.plot.words import lime_text
+from whyframe.plot.waterfall import waterfall
 
 __all__ = [
     "ale",

@@ -7,10 +7,10 @@ from whyframe.frames.schema import LABEL, OTHER
 from whyframe.plot import style
 from whyframe.plot.figure import Figure, check_drawable, facet, panel
 from whyframe.plot.labels import amounts, contribution_title, term_label
-from whyframe.plot.steps import draw_waterfall
-from whyframe.views.lines import Why, check_columns, read
-from whyframe.views.ranking import among_first, check_top
-from whyframe.views.story import only_row, pick_rows, walk
+from whyframe.plot.waterfall import draw_waterfall
+from whyframe.views.importance import among_first, check_top
+from whyframe.views.long_frame import Why, check_columns, read
+from whyframe.views.waterfall import only_row, pick_rows, walk
 
 _SPREAD = {"lowest": 0.0, "lower": 0.25, "upper": 0.75, "highest": 1.0}
 

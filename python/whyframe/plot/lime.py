@@ -10,9 +10,9 @@ from whyframe.arguments import as_list
 from whyframe.plot import style
 from whyframe.plot.figure import Figure, arrange, check_drawable, check_panels, panel
 from whyframe.plot.labels import amounts, contribution_title, number, quantity, row_name, term_label
-from whyframe.views.lines import Why, check_columns, check_unique, read, settle, take_census
-from whyframe.views.ranking import check_top
-from whyframe.views.story import pick_rows
+from whyframe.views.importance import check_top
+from whyframe.views.long_frame import Why, check_columns, check_unique, read, settle, take_census
+from whyframe.views.waterfall import pick_rows
 
 #: The columns that LIME adds to the long frame.
 FIT = ("condition", "local_prediction", "r2", "probability")

@@ -7,8 +7,8 @@ from whyframe.errors import WhyframeError
 from whyframe.plot import style
 from whyframe.plot.figure import Figure, facet, in_layers, panel
 from whyframe.plot.labels import amounts
-from whyframe.views.lines import Why, check_columns
-from whyframe.views.ranking import check_top
+from whyframe.views.importance import check_top
+from whyframe.views.long_frame import Why, check_columns
 
 _COLUMNS = ("output", "feature", "importance", "std_error", "kind")
 

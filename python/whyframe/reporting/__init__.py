@@ -5,7 +5,7 @@ from pathlib import Path
 
 from whyframe.errors import WhyframeError, import_extra
 from whyframe.files import replacing
-from whyframe.views.lines import Why
+from whyframe.views.long_frame import Why
 
 
 def report(

@@ -4,18 +4,18 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from whyframe.plot.effects import draw_dependence
+from whyframe.plot.beeswarm import draw_beeswarm
+from whyframe.plot.dependence import draw_dependence
 from whyframe.plot.figure import Figure, check_drawable
+from whyframe.plot.importance import draw_importance
+from whyframe.plot.interactions import draw_interactions
 from whyframe.plot.labels import quantity, row_name
-from whyframe.plot.pairs import draw_interactions
-from whyframe.plot.ranking import draw_importance
-from whyframe.plot.steps import draw_waterfall
-from whyframe.plot.swarm import draw_beeswarm
-from whyframe.views.effects import follow
-from whyframe.views.lines import Lines, Why, read
-from whyframe.views.ranking import rank
-from whyframe.views.story import SumError, walk
-from whyframe.views.swarm import swarm
+from whyframe.plot.waterfall import draw_waterfall
+from whyframe.views.beeswarm import swarm
+from whyframe.views.dependence import follow
+from whyframe.views.importance import rank
+from whyframe.views.long_frame import Lines, Why, read
+from whyframe.views.waterfall import SumError, walk
 
 # Together these bound the page's size.
 MOST_OUTPUTS = 10

@@ -1,8 +1,8 @@
 """Views: from any long frame to a tidy frame that answers one question."""
 
-from whyframe.views.effects import dependence
-from whyframe.views.ranking import importance
-from whyframe.views.story import compare, waterfall
-from whyframe.views.swarm import beeswarm
+from whyframe.views.beeswarm import beeswarm
+from whyframe.views.dependence import dependence
+from whyframe.views.importance import importance
+from whyframe.views.waterfall import compare, waterfall
 
 __all__ = ["beeswarm", "compare", "dependence", "importance", "waterfall"]

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from whyframe.arrays import Integers
 from whyframe.errors import WhyframeError, check_choice, check_count, import_extra
-from whyframe.methods.lime.fitting import Surrogate
 from whyframe.methods.lime.parts import Masks, Parts, check_method, check_parts, explain, spans_of
 from whyframe.methods.lime.scorer import Scorer
+from whyframe.methods.surrogate.fitting import Surrogate
 from whyframe.progress import tracking
 
 MOST_PIXELS = 100_000_000

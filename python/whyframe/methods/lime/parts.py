@@ -9,12 +9,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from whyframe.arrays import Floats, Integers
+from whyframe.columns.series import take
 from whyframe.errors import WhyframeError, check_choice
-from whyframe.frames.cells import take
 from whyframe.frames.schema import LABEL
-from whyframe.methods.lime.fitting import MORE_WEIGHT, Surrogate, Table
 from whyframe.methods.lime.scorer import Scorer
 from whyframe.methods.masks import solve
+from whyframe.methods.surrogate.fitting import MORE_WEIGHT, Surrogate, Table
 from whyframe.outputs import Outputs
 
 #: (samples, parts): true where a part is shown.

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from whyframe.arrays import Floats, Integers
 from whyframe.caching import cached_property
-from whyframe.frames.cells import take
-from whyframe.methods.lime.columns import Ordered, learn
-from whyframe.methods.lime.fitting import Table, finite_scores
+from whyframe.columns.series import take
+from whyframe.methods.surrogate.columns import Ordered, learn
+from whyframe.methods.surrogate.fitting import Table, finite_scores
 from whyframe.subject import Subject
 
 #: Codes are bytes. A row whose value is not among the commonest has `_OWN`, and a sample `_RARE`.
@@ -31,7 +31,7 @@ class Sample:
     def __init__(self, subject: Subject, bins: int | None, count: int, seed: int) -> None:
         background = subject.reference_rows("LIME")
         self._subject, players = subject, subject.players(background.columns)
-        self.columns = [learn(column, bins) for column in subject.model.shown(background)]
+        self.columns = [learn(column, bins) for column in subject.model.display_columns(background)]
         ordered = [at for at, column in enumerate(self.columns) if isinstance(column, Ordered)]
         #: The columns whose values are regressors.
         self.fitted = [] if bins else ordered
@@ -49,7 +49,7 @@ class Sample:
                 rows = self.columns[members[0]].draw(rng, count)
             drawn |= {at: take(background.to_series(at), rows) for at in members}
         self._frame = pl.DataFrame([drawn[at] for at in range(background.width)])
-        self._shown = subject.model.shown(self._frame)
+        self._shown = subject.model.display_columns(self._frame)
 
         keys = [self._keys(self._shown, unit) for unit in self.units]
         self._common, self._counts = [], np.zeros((len(keys), 256), int)

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from whyframe.arrays import Floats
+from whyframe.columns.series import label_text
 from whyframe.errors import WhyframeError, check_choice, check_count
 from whyframe.models import links
 from whyframe.models.black_box import BlackBox
 from whyframe.models.black_box.scores import read_scores
-from whyframe.models.coding import label_text
 from whyframe.outputs import Outputs
 
 #: An estimator's methods, in each scale's order of preference.
@@ -73,7 +73,7 @@ class Scorer:
         model = BlackBox(
             features=None,
             feature_count=1,
-            width=len(originals),
+            n_outputs=len(originals),
             link=links.IDENTITY,
             labels=classes if classes and classifier else self._names,
             classifier=classifier,

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from whyframe.columns.series import take
 from whyframe.errors import WhyframeError, check_choice, check_count
 from whyframe.frames.batch import Batch
-from whyframe.frames.cells import take
 from whyframe.frames.long import Lines, lines_frame
 from whyframe.frames.sizing import check_fits
-from whyframe.methods.lime.fitting import (
+from whyframe.methods.lime.sample import Sample, Shown
+from whyframe.methods.surrogate.fitting import (
     BYTES_A_LINE,
     MORE_WEIGHT,
     Fits,
@@ -19,7 +20,6 @@ from whyframe.methods.lime.fitting import (
     Table,
     finite_scores,
 )
-from whyframe.methods.lime.sample import Sample, Shown
 from whyframe.subject import Subject
 
 MOST_BINS = 250
@@ -62,7 +62,7 @@ class Lime:
         return pl.concat([frame for part in parts for frame in self._explain(part)], rechunk=False)
 
     def _explain(self, batch: Batch) -> Iterator[pl.DataFrame]:
-        sample, shown = self.sample, self.subject.model.shown(batch.rows)
+        sample, shown = self.sample, self.subject.model.display_columns(batch.rows)
         scores = finite_scores(self.subject.predict(batch.rows))
         rows = sample.encode(shown, scores, self.distance == "gower")
         matches = sample.matches(rows)

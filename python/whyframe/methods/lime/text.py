@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from whyframe.errors import WhyframeError
-from whyframe.methods.lime.fitting import Surrogate
 from whyframe.methods.lime.parts import Masks, Parts, check_method, check_parts, explain, spans_of
 from whyframe.methods.lime.scorer import Scorer
+from whyframe.methods.surrogate.fitting import Surrogate
 from whyframe.progress import tracking
 
 #: Scripts that are written without spaces, of which each character counts as a word.

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from whyframe.arrays import Floats
+from whyframe.columns.tables import as_frame
 from whyframe.errors import WhyframeError, check_choice, check_count
-from whyframe.frames.inputs import as_frame
 from whyframe.frames.schema import LABEL
 from whyframe.methods.keys import check_seed
-from whyframe.methods.permutation.judges import Judge, Loss, read_judges, read_targets
+from whyframe.methods.permutation.targets import Judge, Loss, read_judges, read_targets
 from whyframe.methods.profiles.changes import Table, check_rows
 from whyframe.progress import Advance, tracking
 from whyframe.subject import Players, Subject

@@ -9,9 +9,8 @@ import polars as pl
 
 from whyframe.arguments import as_list
 from whyframe.arrays import Floats, Integers
+from whyframe.columns.series import is_compound, nan_as_null, take
 from whyframe.errors import WhyframeError, check_count
-from whyframe.frames.cells import take
-from whyframe.frames.kinds import is_compound, nan_as_null
 from whyframe.methods.profiles.changes import Table
 from whyframe.methods.profiles.grids import Axis, Points, points_of, quantiles, usable
 from whyframe.methods.profiles.results import curve_lines, joined, read_cohorts

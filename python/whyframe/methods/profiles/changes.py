@@ -9,9 +9,8 @@ import polars as pl
 from whyframe import _native
 from whyframe.arrays import Floats, Integers
 from whyframe.caching import cached_property
+from whyframe.columns.series import nameless, take
 from whyframe.errors import WhyframeError
-from whyframe.frames.cells import take
-from whyframe.models.coding import nameless
 from whyframe.models.trees import TreeModel
 from whyframe.subject import Scale, Subject
 
@@ -94,7 +93,7 @@ class Table:
 
     @property
     def variants_a_block(self) -> int:
-        return max(_SCORES_A_BLOCK // (self.rows.height * self.subject.model.width), 1)
+        return max(_SCORES_A_BLOCK // (self.rows.height * self.subject.model.n_outputs), 1)
 
     def shuffle(self, features: tuple[int, ...]) -> Change:
         columns = _decided(self.subject, set(features))
@@ -106,7 +105,7 @@ class Table:
         if change.shortcut is None:
             return self._rebuilt(change, np.broadcast_to(picks, (len(picks), self.rows.height)))
         model = self.subject.model
-        raw = np.empty((len(picks), model.width, self.rows.height))
+        raw = np.empty((len(picks), model.n_outputs, self.rows.height))
         self._binned.predict(*change.shortcut, np.ascontiguousarray(picks, np.uint32), raw)
         raw = raw.transpose(1, 0, 2)
         return raw if self.scale == "raw" else model.link(raw)
@@ -122,12 +121,12 @@ class Table:
         model = self.subject.model
         if change.shortcut is None or not (self.scale == "raw" or model.link.is_identity):
             return np.concatenate([block.sum(axis=2) for block in self.curves(change)], axis=1)
-        sums = np.empty((model.width, len(change)))
+        sums = np.empty((model.n_outputs, len(change)))
         self._binned.sum(*change.shortcut, sums)
         return sums
 
     def _rebuilt(self, change: Change, picks: Integers) -> Floats:
-        width, columns = self.subject.model.width, self.rows.get_columns()
+        width, columns = self.subject.model.n_outputs, self.rows.get_columns()
         scores, donors = np.empty((width, *picks.shape)), picks.ravel()
         if change.shuffles:
             # A row that draws its own values again keeps its score.

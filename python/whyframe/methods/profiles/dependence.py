@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from whyframe.columns.tables import as_frame
 from whyframe.frames.batch import Batch
-from whyframe.frames.inputs import as_frame
 from whyframe.frames.sizing import check_fits
 from whyframe.methods.profiles.changes import Table
 from whyframe.methods.profiles.grids import Axis, Features, Grid, no_points, read_grids
@@ -32,7 +32,7 @@ def partial_dependence(
     grids = read_grids(subject, rows, features, grid)
     lines = len(subject.outputs) * sum(len(own.change) for own in grids)
     check_fits(len(cohorts), lines, _BYTES_A_LINE, remedy="Give a smaller grid=, or fewer cohorts.")
-    sums = [np.zeros((subject.model.width, len(cohorts), len(own.change))) for own in grids]
+    sums = [np.zeros((subject.model.n_outputs, len(cohorts), len(own.change))) for own in grids]
     with tracking(rows.height, progress) as advance:
         for at, cohort in enumerate(cohorts):
             for part in cohort.rows.iter_slices(_ROWS_A_PART):

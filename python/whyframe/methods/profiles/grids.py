@@ -8,12 +8,11 @@ import numpy as np
 import polars as pl
 
 from whyframe.arguments import as_list, is_several
+from whyframe.columns.series import is_compound, is_ordered, is_text, nameless, nan_as_null, take
 from whyframe.errors import WhyframeError, check_count, listing
-from whyframe.frames.cells import Cells, take
-from whyframe.frames.kinds import is_compound, is_ordered, nan_as_null
+from whyframe.frames.cells import Cells
 from whyframe.frames.schema import LABEL, PAIR
 from whyframe.methods.profiles.changes import Change, holding
-from whyframe.models.coding import is_text, nameless
 from whyframe.subject import Players, Subject
 
 Features = str | Sequence[str | tuple[str, str]]
@@ -120,7 +119,7 @@ class Axis:
         return pl.Series([name], dtype=level.dtype).new_from_index(0, len(points)), value, level
 
     def _shown(self, points: pl.Series) -> pl.Series:
-        shown = self.subject.model.shown(holding(self.rows, {self.position: points}))
+        shown = self.subject.model.display_columns(holding(self.rows, {self.position: points}))
         return nameless(shown[self.position])
 
     def _given(self, wanted: Iterable[Any]) -> pl.Series:

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from whyframe.arrays import Floats
+from whyframe.columns.series import take
+from whyframe.columns.tables import as_frame
 from whyframe.errors import WhyframeError, listing
-from whyframe.frames.cells import take
-from whyframe.frames.inputs import as_frame
 from whyframe.frames.schema import LABEL
 from whyframe.methods.profiles.changes import check_rows
 from whyframe.methods.profiles.grids import NAMES

@@ -10,9 +10,9 @@ from whyframe.errors import WhyframeError, check_choice
 from whyframe.frames.batch import Batch
 from whyframe.frames.long import Lines, lines_frame
 from whyframe.frames.sizing import check_fits
-from whyframe.methods.closeness import Closeness, check_bandwidth
 from whyframe.methods.keys import check_seed
-from whyframe.methods.lime.fitting import BYTES_A_LINE, Fits, finite_scores
+from whyframe.methods.surrogate.distance import Closeness, check_bandwidth
+from whyframe.methods.surrogate.fitting import BYTES_A_LINE, Fits, finite_scores
 from whyframe.methods.tangent.maple import Maple
 from whyframe.methods.tangent.melime import Melime
 from whyframe.methods.tangent.regression import Basis, Regression

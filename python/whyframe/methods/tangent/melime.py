@@ -4,11 +4,11 @@ import numpy as np
 import polars as pl
 
 from whyframe.arrays import Floats, Integers
+from whyframe.columns.series import take
 from whyframe.errors import WhyframeError
 from whyframe.frames.batch import Batch
-from whyframe.frames.cells import take
-from whyframe.methods.closeness import Closeness
-from whyframe.methods.lime.fitting import Fits, finite_scores
+from whyframe.methods.surrogate.distance import Closeness
+from whyframe.methods.surrogate.fitting import Fits, finite_scores
 from whyframe.methods.tangent.regression import Regression
 from whyframe.subject import Subject
 

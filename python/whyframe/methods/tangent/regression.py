@@ -6,8 +6,14 @@ import polars as pl
 from whyframe import _native
 from whyframe.arrays import Floats, Integers
 from whyframe.errors import WhyframeError
-from whyframe.methods.lime.columns import Labelled, Ordered, learn
-from whyframe.methods.lime.fitting import MOST_CELLS, MOST_REGRESSORS, Fits, Recipe, finite_scores
+from whyframe.methods.surrogate.columns import Labelled, Ordered, learn
+from whyframe.methods.surrogate.fitting import (
+    MOST_CELLS,
+    MOST_REGRESSORS,
+    Fits,
+    Recipe,
+    finite_scores,
+)
 from whyframe.progress import Advance
 from whyframe.subject import Subject
 
@@ -27,7 +33,7 @@ class Basis:
     def __init__(self, subject: Subject) -> None:
         background = subject.reference_rows("A tangent")
         self._model, self._players = subject.model, subject.players(background.columns)
-        shown = subject.model.shown(background)
+        shown = subject.model.display_columns(background)
         self.columns = [learn(column, None) for column in shown]
         self.ordered = {at: own for at, own in enumerate(self.columns) if isinstance(own, Ordered)}
         #: For each column, the codes that have indicators, and their shares of the background.
@@ -56,7 +62,7 @@ class Basis:
 
     def encode(self, rows: pl.DataFrame) -> Floats:
         """(regressors, rows). What the background never had is put at its mean."""
-        shown = self._model.shown(rows)
+        shown = self._model.display_columns(rows)
         lines = [column.standardised(shown[at])[None] for at, column in self.ordered.items()]
         for column, own, (codes, shares) in zip(self.columns, shown, self._indicated, strict=True):
             if len(codes):
@@ -68,7 +74,7 @@ class Basis:
     def slopes(self, coefficients: Floats, rows: pl.DataFrame) -> Floats:
         """(rows, outputs, players). NaN for all but a single number that varies and is present."""
         slopes = np.full((*coefficients.shape[:2], len(self._players)), np.nan)
-        shown = self._model.shown(rows)
+        shown = self._model.display_columns(rows)
         for regressor, (at, column) in enumerate(self.ordered.items()):
             player = self.player[regressor]
             if column.varies and len(self._players.members[player]) == 1:

@@ -4,13 +4,13 @@ from whyframe.errors import WhyframeError
 from whyframe.models.black_box import estimators, functions
 from whyframe.models.black_box.model import BlackBox
 from whyframe.models.links import Link
-from whyframe.models.model import Hints
+from whyframe.models.model import ReadOptions
 
 __all__ = ["BlackBox", "read"]
 
 
 def read(
-    source: object, hints: Hints, reason: str | None = None, *, link: Link | None = None
+    source: object, hints: ReadOptions, reason: str | None = None, *, link: Link | None = None
 ) -> BlackBox:
     """Wrap anything that predicts.
 

@@ -10,14 +10,14 @@ import numpy as np
 import polars as pl
 
 from whyframe.arrays import Floats
+from whyframe.columns.series import label_text
 from whyframe.errors import WhyframeError
 from whyframe.models import library_of, links
 from whyframe.models.black_box.model import BlackBox, try_out
 from whyframe.models.black_box.scores import read_scores
-from whyframe.models.coding import label_text
-from whyframe.models.fitted_form import FittedForm, first_step, fitted_names, fitted_width
+from whyframe.models.estimator_input import FittedForm, first_step, fitted_names, fitted_width
 from whyframe.models.links import Link
-from whyframe.models.model import Hints
+from whyframe.models.model import ReadOptions
 
 _METHODS = ("decision_function", "predict_proba", "predict")
 #: The argument of `predict` with which each booster gives its margin.
@@ -87,7 +87,7 @@ def owner_of(function: object) -> Any:
     )
 
 
-def read(source: Any, hints: Hints, link: Link | None, method: str | None = None) -> BlackBox:
+def read(source: Any, hints: ReadOptions, link: Link | None, method: str | None = None) -> BlackBox:
     """With `method`, that one gives the scores on both scales."""
     source = getattr(source, "best_estimator_", source)
     raw, response = _calls(source, method)
@@ -96,7 +96,7 @@ def read(source: Any, hints: Hints, link: Link | None, method: str | None = None
         features=features,
         feature_count=count,
         underscores=hints.features is None and _library(first_step(source)) == "lightgbm",
-        width=1,
+        n_outputs=1,
         link=links.IDENTITY,
         raw=raw,
         source=source,
@@ -106,7 +106,7 @@ def read(source: Any, hints: Hints, link: Link | None, method: str | None = None
     _learn_outputs(model, raw, response, rows)
     model.link = link or model.link
     if _is_booster(source):
-        model.classifier = model.link.function == ("sigmoid" if model.width == 1 else "softmax")
+        model.classifier = model.link.function == ("sigmoid" if model.n_outputs == 1 else "softmax")
     if hints.features is not None:
         # `read_model` checks the order of `features=` against these, then puts it in their place.
         model.features = fitted_names(source) or features
@@ -128,15 +128,15 @@ def _learn_outputs(model: BlackBox, raw: _Call, response: _Call, rows: pl.DataFr
 
     scores = responses = None
     if rows is None:
-        model.width = _stated_width(source, classes)
+        model.n_outputs = _stated_width(source, classes)
     else:
         scores, model.labels = try_out(raw, rows)
-        model.width, responses = len(scores), read_scores(response(rows.clone()), rows)[0]
+        model.n_outputs, responses = len(scores), read_scores(response(rows.clone()), rows)[0]
     if classes is not None:
-        model.classifier |= model.width == 1 and len(classes) == 2
-        fits = len(classes) == (max(model.width, 2) if model.classifier else model.width)
+        model.classifier |= model.n_outputs == 1 and len(classes) == 2
+        fits = len(classes) == (max(model.n_outputs, 2) if model.classifier else model.n_outputs)
         model.labels, model.classifier = classes if fits else None, model.classifier and fits
-    elif (targets := _classes_of_targets(source)) and len(targets) == model.width:
+    elif (targets := _classes_of_targets(source)) and len(targets) == model.n_outputs:
         model.labels, model.classifier = targets, False
     model.link = _link(raw, response, scores, responses)
 
@@ -175,7 +175,7 @@ def _gives_labels(estimator: object) -> bool:
     return any(own is not None and len(own) for own in labels)
 
 
-def _features(source: Any, hints: Hints) -> tuple[tuple[str, ...] | None, int]:
+def _features(source: Any, hints: ReadOptions) -> tuple[tuple[str, ...] | None, int]:
     names, count = fitted_names(source), fitted_width(source)
     first = first_step(source)
     if library := _library(first):

@@ -9,7 +9,7 @@ import polars as pl
 from whyframe.errors import WhyframeError
 from whyframe.models.black_box.model import BlackBox, Scorer, try_out
 from whyframe.models.links import IDENTITY
-from whyframe.models.model import Hints
+from whyframe.models.model import ReadOptions
 
 _POLARS_NOTE = (
     "whyframe calls a function with a Polars DataFrame. If yours expects another kind of table, "
@@ -35,7 +35,7 @@ class _Select:
         return rows.select(self.expressions)
 
 
-def read_expressions(expressions: Sequence[pl.Expr], hints: Hints) -> BlackBox:
+def read_expressions(expressions: Sequence[pl.Expr], hints: ReadOptions) -> BlackBox:
     """The features are the columns that the expressions name, or all if they use a selector."""
     if not any(own.meta.has_multiple_outputs() for own in expressions):
         names = [own.meta.output_name() for own in expressions]
@@ -49,7 +49,7 @@ def read_expressions(expressions: Sequence[pl.Expr], hints: Hints) -> BlackBox:
     return read_function(_Select(expressions), hints, len(expressions))
 
 
-def read_function(function: Scorer, hints: Hints, width: int = 1) -> BlackBox:
+def read_function(function: Scorer, hints: ReadOptions, width: int = 1) -> BlackBox:
     """The features are the background's columns, unless `features=` names them."""
     background, features = hints.background, hints.features
     if features is None and background is not None:
@@ -61,7 +61,7 @@ def read_function(function: Scorer, hints: Hints, width: int = 1) -> BlackBox:
             "Explainer(model, background)."
         )
     model = BlackBox(
-        features=features, feature_count=len(features), width=width, link=IDENTITY, raw=function
+        features=features, feature_count=len(features), n_outputs=width, link=IDENTITY, raw=function
     )
     model.accept_labels(hints)
     if background is not None:
@@ -71,5 +71,5 @@ def read_function(function: Scorer, hints: Hints, width: int = 1) -> BlackBox:
         except (AttributeError, LookupError, TypeError) as error:
             error.add_note(_POLARS_NOTE)
             raise
-        model.width = len(scores)
+        model.n_outputs = len(scores)
     return model

@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 
 from whyframe.arrays import Floats, Integers
+from whyframe.columns.coding import Levels, with_codes
+from whyframe.columns.matching import model_columns
+from whyframe.columns.series import as_text, cast_like, is_text, take
 from whyframe.errors import WhyframeError
-from whyframe.frames.cells import take
-from whyframe.frames.matching import model_columns
 from whyframe.models.black_box.scores import read_scores
-from whyframe.models.coding import Levels, as_text, is_text, nameless, with_codes
-from whyframe.models.model import Hints, Model
+from whyframe.models.model import Model, ReadOptions
 from whyframe.progress import Advance
 
 Scorer = Callable[[pl.DataFrame], object]
@@ -47,12 +47,12 @@ class BlackBox(Model):
     def predict(self, rows: pl.DataFrame, advance: Advance | None = None) -> Floats:
         return self._score(self.raw, rows, advance)
 
-    def respond(self, rows: pl.DataFrame, advance: Advance | None = None) -> Floats:
+    def predict_response(self, rows: pl.DataFrame, advance: Advance | None = None) -> Floats:
         if self.response is None:
-            return super().respond(rows, advance)
+            return super().predict_response(rows, advance)
         return self._score(self.response, rows, advance)
 
-    def shown(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
+    def display_columns(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
         def show(at: int, column: pl.Series) -> pl.Series:
             if at in self.levels:
                 return self.levels[at].shown(column)
@@ -63,7 +63,7 @@ class BlackBox(Model):
     def text_features(self) -> frozenset[int]:
         return frozenset(at for at, dtype in enumerate(self.dtypes or ()) if _is_text(dtype))
 
-    def accept_labels(self, hints: Hints, known: Collection[int] = ()) -> None:
+    def accept_labels(self, hints: ReadOptions, known: Collection[int] = ()) -> None:
         """Apply `categories=`, except to the features whose labels the model knows itself."""
         places = {name: at for at, name in enumerate(self.features or ())}
         self.levels = {
@@ -93,35 +93,23 @@ class BlackBox(Model):
         return self.coded(rows)
 
     def _score(self, scorer: Scorer, rows: pl.DataFrame, advance: Advance | None) -> Floats:
-        scores = np.empty((self.width, rows.height))
+        scores = np.empty((self.n_outputs, rows.height))
         if self.dtypes is not None and tuple(rows.dtypes) != self.dtypes:
             rows = pl.DataFrame(list(map(cast_like, rows, self.dtypes)))
         step = rows_a_call(rows.width)
         for start in range(0, rows.height, step):
             part = rows.slice(start, step)
             found, _ = read_scores(scorer(self.coded(part)), part)
-            if len(found) != self.width:
+            if len(found) != self.n_outputs:
                 raise WhyframeError(
-                    f"The model returned {len(found)} outputs, not {self.width}. It must always "
-                    "return the same number, and needs a background to show how many that is."
+                    f"The model returned {len(found)} outputs, not {self.n_outputs}. It must "
+                    "always return the same number, and needs a background to show how many that "
+                    "is."
                 )
             scores[:, start : start + step] = found
             if advance is not None:
                 advance(part.height)
         return scores
-
-
-def cast_like(column: pl.Series, dtype: pl.DataType) -> pl.Series:
-    """Labels, or nulls alone, in the background's type if that holds them all. Others stay."""
-    if column.dtype == dtype or dtype == pl.Null:
-        return column
-    if column.null_count() == len(column):
-        return pl.Series(dtype=dtype).clear(len(column)).alias(column.name)
-    if is_text(column) and _is_text(dtype):
-        text = nameless(column).cast(pl.String)
-        cast = text.cast(dtype, strict=False)
-        return (cast if cast.null_count() == text.null_count() else text).alias(column.name)
-    return column
 
 
 def _is_text(dtype: pl.DataType) -> bool:

@@ -15,11 +15,11 @@ from whyframe.models.catboost import cbm, exported
 from whyframe.models.catboost.assembly import Layout, assemble
 from whyframe.models.catboost.encoding import Hashes, StatisticsEncoder
 from whyframe.models.catboost.saved import TextFeatures
-from whyframe.models.model import Hints, Model
+from whyframe.models.model import Model, ReadOptions
 from whyframe.models.trees import Reference, TreeModel
 
 
-def read(source: Any, hints: Hints) -> Model:
+def read(source: Any, hints: ReadOptions) -> Model:
     if not hasattr(source, "is_fitted"):
         raise WhyframeError(
             f"A {type(source).__name__} is not a CatBoost model. Pass a fitted one, or the path "
@@ -40,14 +40,14 @@ def read(source: Any, hints: Hints) -> Model:
     return model
 
 
-def read_file(content: bytes, hints: Hints) -> Model:
+def read_file(content: bytes, hints: ReadOptions) -> Model:
     try:
         return _read(content, hints)[0]
     except TextFeatures as found:
         raise _refusal(found, "load it with catboost, and pass it with a background") from None
 
 
-def _read(content: bytes, hints: Hints) -> tuple[TreeModel, Layout]:
+def _read(content: bytes, hints: ReadOptions) -> tuple[TreeModel, Layout]:
     # The ensemble refuses what a damaged file makes infinite, so NumPy need not warn of it.
     with np.errstate(all="ignore"):
         layout = Layout((cbm if content.startswith(cbm.MAGIC) else exported).parse(content))

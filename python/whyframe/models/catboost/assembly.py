@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whyframe.arrays import Floats, Integers
+from whyframe.columns.coding import Coding, Levels, Numbers
 from whyframe.errors import WhyframeError
 from whyframe.models.boosters import given_labels, require
 from whyframe.models.catboost.codes import hashes_for
@@ -15,8 +16,7 @@ from whyframe.models.catboost.encoding import Hashes, Lookup, Part, StatisticsEn
 from whyframe.models.catboost.losses import meaning
 from whyframe.models.catboost.saved import Feature, Saved, Shape
 from whyframe.models.catboost.statistics import Statistic, Table
-from whyframe.models.coding import Coding, Levels, Numbers
-from whyframe.models.model import Hints
+from whyframe.models.model import ReadOptions
 from whyframe.models.trees import Input, Tree, TreeModel
 
 
@@ -110,7 +110,7 @@ class Cuts:
         )
 
 
-def assemble(layout: Layout, hints: Hints) -> TreeModel:
+def assemble(layout: Layout, hints: ReadOptions) -> TreeModel:
     saved = layout.saved
     width = len(saved.bias)
     require(all(own.value.shape[1] == width for own in saved.trees), "its trees' outputs differ")
@@ -127,7 +127,7 @@ def assemble(layout: Layout, hints: Hints) -> TreeModel:
     return TreeModel(
         features=layout.names,
         feature_count=max(layout.places.values()) + 1,
-        width=width,
+        n_outputs=width,
         link=outputs.link,
         labels=outputs.labels,
         classifier=outputs.classifier,
@@ -151,7 +151,7 @@ def _lookups(layout: Layout) -> tuple[list[Lookup], list[int]]:
     return lookups, (len(layout.columns) + np.argsort(order)).tolist()
 
 
-def _codings(layout: Layout, hints: Hints) -> dict[int, Coding | Hashes]:
+def _codings(layout: Layout, hints: ReadOptions) -> dict[int, Coding | Hashes]:
     saved, given = layout.saved, given_labels(hints, layout.names)
     names = hints.features or layout.names or ()
     codings: dict[int, Coding | Hashes] = {}

@@ -6,11 +6,12 @@ import numpy as np
 import polars as pl
 
 from whyframe import _native
+from whyframe.columns.coding import Levels
+from whyframe.columns.series import label_text
 from whyframe.errors import WhyframeError
 from whyframe.models.catboost.encoding import Hashes, Lookup, Part
 from whyframe.models.catboost.saved import Saved
 from whyframe.models.catboost.statistics import Table
-from whyframe.models.coding import Levels, label_text
 
 _MOST_TESTS = 6
 

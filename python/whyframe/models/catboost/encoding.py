@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from whyframe import _native
 from whyframe.caching import cached_property
+from whyframe.columns.coding import Coding, Levels, Numbers
+from whyframe.columns.series import as_text, is_compound
 from whyframe.errors import WhyframeError
-from whyframe.frames.kinds import is_compound
-from whyframe.models.coding import Coding, Levels, Numbers, as_text
 from whyframe.models.trees import Encoder
 
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from whyframe.columns.series import label_text
 from whyframe.models import links
 from whyframe.models.catboost.saved import Saved
-from whyframe.models.coding import label_text
 from whyframe.models.links import Link
 
 _BINARY = ("Logloss", "CrossEntropy", "Focal")

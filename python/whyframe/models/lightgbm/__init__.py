@@ -13,7 +13,7 @@ from whyframe.models import black_box, boosters, links
 from whyframe.models.lightgbm.categories import encoder_of
 from whyframe.models.lightgbm.text import ModelText
 from whyframe.models.links import Link
-from whyframe.models.model import Hints, Model
+from whyframe.models.model import Model, ReadOptions
 from whyframe.models.trees import CHECKED_ROWS, Encoder, Reference, TreeModel
 
 _LINEAR = "This LightGBM model has linear trees, whose leaves are not constants."
@@ -30,7 +30,7 @@ _LINKS = {
 }
 
 
-def read(source: Any, hints: Hints) -> Model:
+def read(source: Any, hints: ReadOptions) -> Model:
     kinds = {kind.__name__ for kind in type(source).__mro__}
     if "LGBMModel" in kinds:
         if not source.__sklearn_is_fitted__():
@@ -58,12 +58,12 @@ def read(source: Any, hints: Hints) -> Model:
     if "LGBMModel" in kinds:
         model.classifier = "LGBMClassifier" in kinds
         if model.classifier:
-            model.labels = boosters.class_labels(source.classes_, model.width)
+            model.labels = boosters.class_labels(source.classes_, model.n_outputs)
             model.link = boosters.as_probability(model.link)
     return model
 
 
-def read_file(content: bytes, hints: Hints) -> Model:
+def read_file(content: bytes, hints: ReadOptions) -> Model:
     text = ModelText(content.decode("utf-8-sig").replace("\r\n", "\n"))
     if text.linear:
         raise WhyframeError(
@@ -77,21 +77,21 @@ def _description(text: ModelText) -> dict[str, Any]:
     return {
         "features": text.names,
         "feature_count": text.feature_count,
-        "width": text.width,
+        "n_outputs": text.n_outputs,
         "link": _link(*text.objective),
         "classifier": text.objective[0] in _CLASSIFYING,
         "underscores": text.names is not None,
     }
 
 
-def _model(text: ModelText, hints: Hints, reference: Reference | None = None) -> TreeModel:
+def _model(text: ModelText, hints: ReadOptions, reference: Reference | None = None) -> TreeModel:
     trees, inputs = text.trees()
     return TreeModel(
         **_description(text),
         reference=reference,
         trees=trees,
         inputs=inputs,
-        intercept=[0.0] * text.width,
+        intercept=[0.0] * text.n_outputs,
         encoder=encoder_of(text, hints),
     )
 

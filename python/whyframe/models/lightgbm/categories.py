@@ -15,12 +15,13 @@ import numpy as np
 import polars as pl
 
 from whyframe.arrays import Floats
+from whyframe.columns.coding import Codes, Coding, Levels, Numbers
+from whyframe.columns.series import is_text, label_text
 from whyframe.errors import WhyframeError, listing
 from whyframe.models import boosters
 from whyframe.models.boosters import Labels
-from whyframe.models.coding import Codes, Coding, Levels, Numbers, is_text, label_text
 from whyframe.models.lightgbm.text import ModelText
-from whyframe.models.model import Hints
+from whyframe.models.model import ReadOptions
 from whyframe.models.trees import ColumnEncoder, Encoder
 
 Kind = Literal["text", "boolean", "number", "unknown"]
@@ -56,7 +57,7 @@ class Feature:
         return boosters.recorded_levels(labels, math.nan)
 
 
-def encoder_of(text: ModelText, hints: Hints) -> Encoder:
+def encoder_of(text: ModelText, hints: ReadOptions) -> Encoder:
     given = boosters.given_labels(hints, text.names, underscores=True)
     names = hints.features or text.names or ()
     categorical, fractional = text.categorical(), text.fractional()

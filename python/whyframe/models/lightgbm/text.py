@@ -29,7 +29,7 @@ class ModelText:
         self._header = _fields(header)
         self._trees = [_fields(block) for block in blocks]
         self.tree_count = len(blocks)
-        self.width = int(self._header["num_tree_per_iteration"])
+        self.n_outputs = int(self._header["num_tree_per_iteration"])
         self.feature_count = int(self._header["max_feature_idx"]) + 1
         #: The name and its options. A model fitted with a custom objective has none.
         self.objective = self._header.get("objective", "custom").split()
@@ -41,13 +41,13 @@ class ModelText:
 
         require(len(set(names)) == len(names), "a feature's name is repeated")
         require(len(names) == len(self.infos) == self.feature_count, "features are missing")
-        require(self.width == int(self._header["num_class"]) > 0, "outputs are missing")
+        require(self.n_outputs == int(self._header["num_class"]) > 0, "outputs are missing")
         # Users delete `tree_sizes` to get round LightGBM's own trouble with line endings.
         sizes = self._header.get("tree_sizes")
         require(sizes is None or len(sizes.split()) == len(blocks), "trees are missing")
         numbered = all(block.startswith(f"{at}\n") for at, block in enumerate(blocks))
-        require(numbered and len(blocks) % self.width == 0, "trees are missing")
-        self.rounds = len(blocks) // self.width
+        require(numbered and len(blocks) % self.n_outputs == 0, "trees are missing")
+        self.rounds = len(blocks) // self.n_outputs
         averaged = "average_output" in self._header
         require(averaged == (self._parameter("boosting") == "rf") or averaged, "rf is not averaged")
         #: A random forest predicts the mean of its rounds.
@@ -120,7 +120,7 @@ class ModelText:
         trees = [
             Tree(
                 **{name: array[start:stop] for name, array in arrays.items()},
-                output=at % self.width,
+                output=at % self.n_outputs,
                 sets=_sets(self._trees[at], has_set[start:stop], places[start:stop]),
             )
             for at, (start, stop) in enumerate(pairwise(bounds.tolist()))

@@ -5,14 +5,14 @@ from typing import Any
 from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 
 from whyframe.models import black_box, library_of, read_model
-from whyframe.models.model import Hints, Model
+from whyframe.models.model import Model, ReadOptions
 from whyframe.models.sklearn import ensembles, pipeline, targets
 from whyframe.models.sklearn.columns import accept_labels
 from whyframe.models.sklearn.steps import Unreadable, check_fitted, split_pipeline, unwrap
 from whyframe.models.trees import TreeModel
 
 
-def read(source: Any, hints: Hints) -> Model:
+def read(source: Any, hints: ReadOptions) -> Model:
     source = unwrap(source)
     steps, final = split_pipeline(source)
     check_fitted(final)
@@ -34,7 +34,7 @@ def _read_trees(estimator: Any) -> TreeModel:
         return targets.join([_read_trees(member) for member in final.estimators_])
     if not _is_booster(final):
         return ensembles.read(final)
-    model = read_model(final, Hints())
+    model = read_model(final, ReadOptions())
     if not isinstance(model, TreeModel):
         raise Unreadable(getattr(model, "reason", None))
     return model

@@ -12,11 +12,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
+from whyframe.columns.coding import Coding, Levels, Numbers, with_codes
+from whyframe.columns.series import object_text
 from whyframe.errors import WhyframeError
 from whyframe.models import boosters
-from whyframe.models.coding import Coding, Levels, Numbers, with_codes
-from whyframe.models.fitted_form import object_text
-from whyframe.models.model import Hints
+from whyframe.models.model import ReadOptions
 from whyframe.models.sklearn.steps import Unreadable
 from whyframe.models.trees import ColumnEncoder, Encoder, Reference, TreeModel
 
@@ -138,7 +138,7 @@ class _Labelled(Encoder):
         return self.inner.text_features().union(self.levels)
 
 
-def accept_labels(model: TreeModel, hints: Hints) -> None:
+def accept_labels(model: TreeModel, hints: ReadOptions) -> None:
     """Apply `categories=`, except to columns whose labels the model knows itself."""
     given = boosters.given_labels(hints, model.features).items()
     known = model.text_features()

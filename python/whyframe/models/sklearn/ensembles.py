@@ -10,9 +10,9 @@ from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
 from whyframe.arrays import Floats
+from whyframe.columns.series import label_text
 from whyframe.models import boosters, links
-from whyframe.models.coding import label_text
-from whyframe.models.fitted_form import fitted_names
+from whyframe.models.estimator_input import fitted_names
 from whyframe.models.links import Link
 from whyframe.models.sklearn import columns
 from whyframe.models.sklearn.nodes import cart_tree, histogram_tree
@@ -76,7 +76,7 @@ def _model(
     return TreeModel(
         features=fitted_names(estimator),
         feature_count=count,
-        width=np.size(intercept),
+        n_outputs=np.size(intercept),
         link=link,
         labels=tuple(map(label_text, classes)) if competing else None,
         classifier=competing,
@@ -108,7 +108,9 @@ def _averaged(estimator: Any) -> TreeModel:
     takes_missing = members[0]._support_missing_values(np.empty((0, 0)))
     model = _model(estimator, trees, np.zeros(len(targets)), link, raw_scores, takes_missing)
     model.labels = model.labels or labels
-    model.sums_to_one = is_classifier(estimator) and estimator.n_outputs_ == 1 and model.width > 2
+    model.sums_to_one = (
+        is_classifier(estimator) and estimator.n_outputs_ == 1 and model.n_outputs > 2
+    )
     return model
 
 

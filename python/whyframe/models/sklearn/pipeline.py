@@ -10,7 +10,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import SelectorMixin
 
 from whyframe.caching import cached_property
-from whyframe.models.coding import Codes, Levels
+from whyframe.columns.coding import Codes, Levels
 from whyframe.models.sklearn.preprocessing import Preprocessing
 from whyframe.models.sklearn.steps import SCALERS, branches
 from whyframe.models.trees import ColumnEncoder, Encoder, Reference, TreeModel

@@ -10,11 +10,10 @@ from scipy import sparse
 from sklearn.compose import ColumnTransformer
 from sklearn.utils import _safe_indexing
 
+from whyframe.columns.series import as_text, distinct_values, take
+from whyframe.columns.tables import as_frame, sparse_columns
 from whyframe.errors import WhyframeError, listing
-from whyframe.frames.cells import take
-from whyframe.frames.inputs import as_frame, sparse_columns
-from whyframe.models.coding import as_text
-from whyframe.models.fitted_form import FittedForm, distinct_values, fitted_width
+from whyframe.models.estimator_input import FittedForm, fitted_width
 from whyframe.models.sklearn.steps import Origin, Tracer, Unreadable, branches, is_passthrough
 from whyframe.models.trees import Encoder
 

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from whyframe.errors import WhyframeError
 from whyframe.libraries import home_of
 from whyframe.models import boosters
-from whyframe.models.fitted_form import is_skipped
+from whyframe.models.estimator_input import is_skipped
 
 #: These keep NaN as it is, and keep a sparse matrix sparse.
 SCALERS = (preprocessing.StandardScaler, preprocessing.MaxAbsScaler, preprocessing.RobustScaler)

@@ -40,7 +40,7 @@ class _SideBySide(Encoder):
 def join(members: Sequence[TreeModel]) -> TreeModel:
     """One output for each member. All were fitted on the same columns."""
     first = members[0]
-    if any(member.width > 1 or member.link != first.link for member in members):
+    if any(member.n_outputs > 1 or member.link != first.link for member in members):
         raise Unreadable("The model's targets have several classes each, or differ in scale.")
     starts = [0, *accumulate(len(member.encoder.sources) for member in members)]
     trees: list[Tree] = []
@@ -58,7 +58,7 @@ def join(members: Sequence[TreeModel]) -> TreeModel:
 
     return replace(
         first,
-        width=len(members),
+        n_outputs=len(members),
         labels=None,
         classifier=False,
         trees=trees,

@@ -15,7 +15,7 @@ from whyframe import _native
 from whyframe.errors import WhyframeError
 from whyframe.models import black_box, boosters
 from whyframe.models.boosters import require
-from whyframe.models.model import Hints, Model
+from whyframe.models.model import Model, ReadOptions
 from whyframe.models.trees import Input, Reference, TreeModel
 from whyframe.models.xgboost import objectives
 from whyframe.models.xgboost.categories import encoder_of
@@ -35,7 +35,7 @@ class _Estimator:
     classes: ArrayLike
 
 
-def read(source: Any, hints: Hints) -> Model:
+def read(source: Any, hints: ReadOptions) -> Model:
     kinds = {kind.__name__ for kind in type(source).__mro__}
     estimator = None
     if "XGBModel" in kinds:
@@ -63,7 +63,7 @@ def read(source: Any, hints: Hints) -> Model:
     return model
 
 
-def read_file(content: bytes, hints: Hints) -> Model:
+def read_file(content: bytes, hints: ReadOptions) -> Model:
     binary = content[1:2] in b"LlIiU"
     document = _native.read_ubjson(content) if binary else json.loads(content.decode("utf-8-sig"))
     if _is_linear(document):
@@ -89,7 +89,9 @@ def _missing(estimator: _Estimator | None) -> float:
     return math.nan if missing is None else float(np.float32(missing))
 
 
-def _model(document: Document, estimator: _Estimator | None, hints: Hints) -> tuple[TreeModel, int]:
+def _model(
+    document: Document, estimator: _Estimator | None, hints: ReadOptions
+) -> tuple[TreeModel, int]:
     """Also returns the number of rounds in use."""
     learner = document["learner"]
     settings, objective = learner["learner_model_param"], learner["objective"]["name"]
@@ -123,7 +125,7 @@ def _model(document: Document, estimator: _Estimator | None, hints: Hints) -> tu
     model = TreeModel(
         features=names,
         feature_count=count,
-        width=width,
+        n_outputs=width,
         link=boosters.as_probability(link) if classifier else link,
         labels=boosters.class_labels(estimator.classes, width)
         if classifier and estimator

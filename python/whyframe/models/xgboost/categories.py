@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from whyframe.columns.coding import Codes, Coding, Levels, Numbers
+from whyframe.columns.series import as_text, is_text, label_text
 from whyframe.errors import WhyframeError, listing
 from whyframe.models import boosters
 from whyframe.models.boosters import Labels, require
-from whyframe.models.coding import Codes, Coding, Levels, Numbers, as_text, is_text, label_text
-from whyframe.models.model import Hints
+from whyframe.models.model import ReadOptions
 from whyframe.models.trees import ColumnEncoder
 from whyframe.models.xgboost.layout import Document, Layout
 
@@ -96,7 +97,7 @@ class CutLabels(Codes):
         return sizes in lengths and "".join(texts).encode().startswith(self.content)
 
 
-def encoder_of(document: Document, layout: Layout, count: int, hints: Hints) -> Encoder:
+def encoder_of(document: Document, layout: Layout, count: int, hints: ReadOptions) -> Encoder:
     learner = document["learner"]
     names = hints.features or learner.get("feature_names")
     given = boosters.given_labels(hints, names)

@@ -4,15 +4,15 @@ from typing import Any
 
 import polars as pl
 
+from whyframe.columns.series import nameless
+from whyframe.columns.tables import as_frame
 from whyframe.errors import WhyframeError, check_count, listing
-from whyframe.frames.inputs import as_frame
-from whyframe.models.coding import nameless
 from whyframe.plot.figure import Figure, arrange, check_panels
 from whyframe.plot.labels import quantity
 from whyframe.plot.profiles.drawing import Look, draw_curve, draw_surface
 from whyframe.plot.profiles.reading import PANEL, Profile, read_profile
 from whyframe.plot.style import LEVELS, heading
-from whyframe.views.lines import By, Why
+from whyframe.views.long_frame import By, Why
 
 
 def partial_dependence(

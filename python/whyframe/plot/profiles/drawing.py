@@ -7,7 +7,7 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from whyframe.models.coding import as_text
+from whyframe.columns.series import as_text
 from whyframe.plot import style
 from whyframe.plot.figure import Figure, in_layers, panel
 from whyframe.plot.labels import MISSING, value_text

@@ -8,7 +8,7 @@ from whyframe.errors import WhyframeError
 from whyframe.plot.figure import check_drawable
 from whyframe.plot.labels import cohort_texts
 from whyframe.subject import as_names
-from whyframe.views.lines import By, Why, check_columns
+from whyframe.views.long_frame import By, Why, check_columns
 
 PANEL = ("output", "scale", "feature", "other")
 _POINT = ("value", "level", "other_value", "other_level")

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from whyframe.arrays import Floats, Integers
 from whyframe.caching import cached_property
-from whyframe.frames.cells import cell_text, take
-from whyframe.frames.kinds import is_ordered
-from whyframe.models.coding import Levels
+from whyframe.columns.coding import Levels
+from whyframe.columns.series import is_ordered, take
+from whyframe.frames.cells import cell_text
 
 #: The share of rows by which an edge may move to reach a rounder number.
 _EDGE_SLACK = 0.001

@@ -9,13 +9,13 @@ import numpy as np
 import polars as pl
 
 from whyframe.plot import style
+from whyframe.plot.dependence_axis import RARE, NumberLine, Slots, lay_out, spread_out, value_texts
 from whyframe.plot.figure import MOST_LINES, Figure, check_drawable, facet, panel
 from whyframe.plot.labels import MINUS, MISSING, TIMES, quantity, text_width, value_label
-from whyframe.plot.places import RARE, NumberLine, Slots, lay_out, spread_out, value_texts
-from whyframe.views.effects import follow
-from whyframe.views.lines import By, Lines, Why, read, survey
-from whyframe.views.spread import common_levels
-from whyframe.views.swarm import GOLDEN, evenly, shade_range
+from whyframe.views.auto_color import common_levels
+from whyframe.views.beeswarm import GOLDEN, evenly, shade_range
+from whyframe.views.dependence import follow
+from whyframe.views.long_frame import By, Lines, Why, read, survey
 
 #: With more rows than this in a panel, nearby rows share a dot.
 _FEW_ROWS = 3_000

@@ -9,11 +9,10 @@ import polars as pl
 
 from whyframe import _native
 from whyframe.arrays import Floats
+from whyframe.columns.series import is_ordered, nameless
 from whyframe.errors import WhyframeError
-from whyframe.frames.kinds import is_ordered
 from whyframe.methods.hybrids import in_one_type
 from whyframe.methods.keys import Keys, column_keys
-from whyframe.models.coding import nameless
 from whyframe.subject import Subject
 
 #: Smaller weights change no result, so their rows are not worth scoring.
@@ -88,8 +87,10 @@ class Closeness:
         squared = np.empty((rows.height, background.height))
         if rows.is_empty():
             return squared
-        shown = subject.cached("shown background", lambda: subject.model.shown(background))
-        own, other = zip(*map(in_one_type, subject.model.shown(rows), shown), strict=True)
+        shown = subject.cached(
+            "shown background", lambda: subject.model.display_columns(background)
+        )
+        own, other = zip(*map(in_one_type, subject.model.display_columns(rows), shown), strict=True)
         types = ("closeness", *(column.dtype for column in other))
         reference = subject.cached(types, lambda: _Reference.of(other))
         sides = (column_keys(own), reference.place(own)), (reference.keys, reference.places)

@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from whyframe.frames.schema import LABEL
-from whyframe.views.lines import By, Lines, Why, read
-from whyframe.views.ranking import among_first, check_top, rank
+from whyframe.views.importance import among_first, check_top, rank
+from whyframe.views.long_frame import By, Lines, Why, read
 from whyframe.views.split import split
 
 GOLDEN = 0.6180339887

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from whyframe.columns.series import object_text
 from whyframe.errors import WhyframeError, listing
 from whyframe.libraries import is_from
-from whyframe.models.fitted_form import object_text
 from whyframe.models.model import Model
 
 #: The most cells of a sparse matrix that are made dense at all, and at a time where rows are apart.

@@ -3,7 +3,7 @@
 import polars as pl
 
 from whyframe.errors import check_count
-from whyframe.views.lines import By, Lines, Why, check_unique, read, survey
+from whyframe.views.long_frame import By, Lines, Why, check_unique, read, survey
 
 
 def importance(why: Why, *, by: By = (), top: int | None = None) -> pl.DataFrame:

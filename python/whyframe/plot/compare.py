@@ -17,8 +17,8 @@ from whyframe.plot.labels import (
     term_name,
     term_values,
 )
-from whyframe.views.lines import Why, read
-from whyframe.views.story import BASE, contrast
+from whyframe.views.long_frame import Why, read
+from whyframe.views.waterfall import BASE, contrast
 
 _BAR = 13
 

@@ -1,6 +1,5 @@
 """Polars rows in the form that an estimator was fitted on: pandas, NumPy, Polars or documents."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from importlib.util import find_spec
@@ -10,8 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from whyframe.frames.kinds import nan_as_null
-from whyframe.models.coding import as_text, is_text, label_text, nameless
+from whyframe.columns.series import as_text, distinct_values, is_text, nan_as_null, object_text
 
 Kind = Literal["pandas", "polars", "numpy", "documents"]
 T = TypeVar("T")
@@ -198,25 +196,6 @@ def _category_positions(booster: Any) -> list[int] | None:
     # XGBoost records no labels if it was fitted on codes, or before 3.1.
     recorded = hasattr(booster, "get_categories") and not booster.get_categories().empty()
     return [at for at, own in enumerate(types) if own == "c" and recorded]
-
-
-def object_text(label: object) -> str:
-    """A Python object as text. A gap in a column turns pandas' `(0, 1]` into `(0.0, 1.0]`."""
-    text = label_text(label)
-    return re.sub(r"\.0\b", "", text) if type(label).__name__ == "Interval" else text
-
-
-def distinct_values(column: pl.Series) -> tuple[pl.Series, NDArray[np.uint32]]:
-    """A column's distinct values, null included, and each row's position among them."""
-    column = nameless(column)
-    if column.is_empty():
-        return column, np.empty(0, np.uint32)
-    if column.dtype == pl.String:  # Arrow hashes each string once, and Polars twice.
-        encoded = column.to_arrow().dictionary_encode(null_encoding="encode")
-        return pl.Series(encoded.dictionary), encoded.indices.to_numpy().view(np.uint32)
-    distinct = column.unique(maintain_order=True)
-    places = pl.Series(np.arange(len(distinct), dtype=np.uint32))
-    return distinct, column.replace_strict(distinct, places, return_dtype=pl.UInt32).to_numpy()
 
 
 def _parts(

@@ -13,8 +13,8 @@ from whyframe.files import replacing
 from whyframe.plot import style
 from whyframe.plot.labels import amounts, contribution_title
 from whyframe.plot.lime import FIT, effects, headings, stories
-from whyframe.views.lines import Why
-from whyframe.views.ranking import check_top
+from whyframe.views.importance import check_top
+from whyframe.views.long_frame import Why
 
 #: The opacity of the largest contribution's highlight, out of 255. Text stays legible on it.
 _STRONGEST = 165

@@ -7,9 +7,9 @@ import polars as pl
 
 from whyframe.errors import WhyframeError, listing
 from whyframe.frames.schema import LABEL
-from whyframe.views.lines import By, Lines, Why, read, repeated_keys, survey
+from whyframe.views.auto_color import Spread
+from whyframe.views.long_frame import By, Lines, Why, read, repeated_keys, survey
 from whyframe.views.split import split
-from whyframe.views.spread import Spread
 
 _COLOR = ("color", "color_value", "color_level")
 

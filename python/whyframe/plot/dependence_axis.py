@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from whyframe.plot.labels import MISSING, number
-from whyframe.views.swarm import GOLDEN, evenly
+from whyframe.views.beeswarm import GOLDEN, evenly
 
 RARE = "(other levels)"
 _MOST_SLOTS = 30

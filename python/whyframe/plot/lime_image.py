@@ -16,8 +16,8 @@ from whyframe.plot import style
 from whyframe.plot.figure import Figure, arrange, panel
 from whyframe.plot.labels import contribution_title
 from whyframe.plot.lime import FIT, headings, stories
-from whyframe.views.lines import Why
-from whyframe.views.ranking import check_top
+from whyframe.views.importance import check_top
+from whyframe.views.long_frame import Why
 
 #: The longer side, in points. The picture has `_SHARPNESS` pixels for each.
 _SIDE = 360

@@ -12,42 +12,14 @@ import polars as pl
 from whyframe import _native
 from whyframe.arrays import Floats
 from whyframe.caching import cached_property
+from whyframe.columns.series import as_text, is_text, label_text, nameless
 from whyframe.errors import WhyframeError, listing
 
 #: The types that the kernels read in place.
 NATIVE_TYPES = {pl.Float64, pl.Float32, pl.Boolean, pl.Int8, pl.Int16, pl.Int32, pl.Int64}
 NATIVE_TYPES |= {pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64}
-_TEXT = (pl.String, pl.Categorical, pl.Enum)
 # Stands for an unseen label until it is reported. No code is infinite.
 _REFUSED = math.inf
-
-
-def nameless(column: pl.Series) -> pl.Series:
-    """Most Series methods look their column up by name, and take "^a$" for a pattern."""
-    return column.alias("")
-
-
-def is_text(column: pl.Series) -> bool:
-    return isinstance(column.dtype, _TEXT)
-
-
-def label_text(label: object) -> str:
-    """A label as results spell it: whole numbers without a point, Booleans as Polars does."""
-    if isinstance(label, bool | np.bool_):
-        return str(label).lower()
-    if isinstance(label, float | np.floating) and float(label).is_integer():
-        return str(int(label))
-    return str(label)
-
-
-def as_text(column: pl.Series) -> pl.Series:
-    """A column of labels as text, spelled like `label_text`."""
-    if is_text(column):
-        return column
-    if column.dtype.is_float():
-        text = nameless(column).fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-        return text.alias(column.name)
-    return column.cast(pl.String)
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ import polars as pl
 from whyframe.frames.schema import PAIR
 from whyframe.plot import style
 from whyframe.plot.figure import Figure, facet, panel
+from whyframe.plot.importance import heat_cells
 from whyframe.plot.labels import amounts, contribution_title
-from whyframe.plot.ranking import heat_cells
-from whyframe.views.lines import By, Lines, Why, check_columns, read
-from whyframe.views.ranking import check_top, rank
+from whyframe.views.importance import check_top, rank
+from whyframe.views.long_frame import By, Lines, Why, check_columns, read
 
 
 def interactions(why: Why, *, top: int | None = 12, by: By = ()) -> Figure:

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from whyframe.arrays import Floats, Integers
+from whyframe.columns.coding import Levels
+from whyframe.columns.series import as_text, is_compound, nameless
+from whyframe.columns.tables import as_frame
 from whyframe.errors import WhyframeError, listing
-from whyframe.frames.inputs import as_frame
-from whyframe.frames.kinds import is_compound
 from whyframe.methods.permutation.losses import NEED_PROBABILITIES, OF_CLASSES, OF_NUMBERS
-from whyframe.models.coding import Levels, as_text, nameless
 from whyframe.outputs import Outputs
 from whyframe.subject import Subject
 
@@ -81,7 +81,7 @@ def read_judges(subject: Subject, targets: Sequence[pl.Series], loss: Loss) -> l
         if len(targets) != 1:
             raise WhyframeError("A classifier needs one target column, which holds its labels.")
         return [_of_classes(subject, targets[0], loss)]
-    if len(targets) == model.width:
+    if len(targets) == model.n_outputs:
         targets = [targets[index] for index in outputs.indices]
     if len(targets) != len(outputs):
         raise WhyframeError(

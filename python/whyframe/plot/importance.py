@@ -6,8 +6,8 @@ import polars as pl
 from whyframe.plot import style
 from whyframe.plot.figure import BY_PLACE, Figure, facet, in_layers, panel
 from whyframe.plot.labels import amounts, cohort_texts, contribution_title, term_name
-from whyframe.views.lines import By, Lines, Why, read
-from whyframe.views.ranking import check_top, rank
+from whyframe.views.importance import check_top, rank
+from whyframe.views.long_frame import By, Lines, Why, read
 
 _MOST_BARS = 5
 _TIPS = ("feature:N", style.amount_tip("importance"), alt.Tooltip("rows:Q", format=","))

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from whyframe import _native
 from whyframe.arrays import Floats, Integers
 from whyframe.errors import WhyframeError, check_choice, check_count
-from whyframe.methods.closeness import check_bandwidth
 from whyframe.methods.keys import check_seed
+from whyframe.methods.surrogate.distance import check_bandwidth
 from whyframe.progress import Advance
 
 #: A fit takes memory in the square of its width, and time in the cube.

@@ -6,8 +6,8 @@ import polars as pl
 from whyframe.plot import style
 from whyframe.plot.figure import Figure, facet, panel
 from whyframe.plot.labels import amounts, quantity, term_label
-from whyframe.views.lines import Why, read
-from whyframe.views.story import walk
+from whyframe.views.long_frame import Why, read
+from whyframe.views.waterfall import walk
 
 
 def waterfall(why: Why, row: object = None, *, top: int | None = 10) -> Figure:

@@ -9,8 +9,8 @@ import polars as pl
 from whyframe.plot import style
 from whyframe.plot.figure import Figure, facet, in_layers, panel
 from whyframe.plot.labels import MISSING, contribution_title, number, term_name, text_width
-from whyframe.views.lines import By, Lines, Why, read
-from whyframe.views.swarm import swarm
+from whyframe.views.beeswarm import swarm
+from whyframe.views.long_frame import By, Lines, Why, read
 
 _STEP = 38
 _MOST_LEVELS = 6

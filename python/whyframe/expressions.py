@@ -11,10 +11,10 @@ import polars as pl
 import pyarrow as pa
 
 from whyframe.arrays import Reals
+from whyframe.columns.matching import candidates, match_columns
 from whyframe.errors import WhyframeError, check_choice, check_count
 from whyframe.frames.batch import Batch
 from whyframe.frames.long import DIRECTIONS, described, leaders
-from whyframe.frames.matching import candidates, match_columns
 from whyframe.frames.schema import LABEL
 from whyframe.methods.predict import Predict
 from whyframe.methods.shap import Shap

@@ -8,7 +8,8 @@ import polars as pl
 from whyframe.arguments import as_list
 from whyframe.errors import WhyframeError, listing
 from whyframe.frames.schema import LABEL, OTHER
-from whyframe.views.lines import (
+from whyframe.views.importance import among_first, check_top
+from whyframe.views.long_frame import (
     Lines,
     Why,
     check_unique,
@@ -17,7 +18,6 @@ from whyframe.views.lines import (
     settle,
     take_census,
 )
-from whyframe.views.ranking import among_first, check_top
 
 #: The line of a comparison that holds the rows' bases, where those differ.
 BASE = "(base)"

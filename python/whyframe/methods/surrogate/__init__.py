@@ -1,0 +1,1 @@
+"""What LIME and tangents share: columns as numbers, distances, and the fit."""
