@@ -1,0 +1,73 @@
+"""Fit a case's model, explain it, and compare with the model's own answers."""
+
+import warnings
+from functools import partial
+
+import numpy as np
+from numpy.testing import assert_allclose
+from threadpoolctl import ThreadpoolController
+
+import whyframe as wf
+from drawn import models, oracle, tables
+from drawn.cases import is_a_guess
+from drawn.interfaces import INTERFACES
+
+ROWS, BACKGROUND = [0, 1, 2], [3, 4, 5, 6]
+#: Several libraries add in single precision.
+TOLERANCE = 3e-5
+THREADS = ThreadpoolController()
+
+
+def check(case):
+    """Raises if whyframe is at fault, and otherwise says what became of the case."""
+    with warnings.catch_warnings(), THREADS.limit(limits=1):
+        warnings.simplefilter("ignore")
+        return _check(case)
+
+
+def _check(case):
+    form, width = tables.FORMS[case.form], len(case.features)
+    table, signal = tables.make(case)
+    data, background = (tables.rows_of(form, table, rows) for rows in (ROWS, BACKGROUND))
+    try:
+        model = models.fitted(case, table, signal)
+        score = partial(oracle.scores, case, model)
+        prediction, others = score(data), score(background)
+        classes = [str(label) for label in np.ravel(model.predict(data))]
+        worth = oracle.worths(score, partial(form.take, table), ROWS, BACKGROUND, width)
+    except Exception as error:
+        return f"rejected: the library raises {type(error).__name__}"
+    close = {"atol": TOLERANCE * max(1, np.abs(worth).max()), "rtol": 0}
+    alone = np.vstack([prediction, others])
+    if not np.allclose(alone, np.vstack([worth[-1, :, 0], worth[0, 0]]), **close):
+        return "rejected: the model's answer depends on the batch"
+
+    given = [as_given(case, data, "data"), as_given(case, background, "background")]
+    try:
+        answer = INTERFACES[case.interface].ask(
+            case, model, given[0], given[1] if case.background else None
+        )
+    except wf.WhyframeError:
+        if is_a_guess(case):
+            return "refused as a guess"
+        raise
+
+    assert_allclose(answer.prediction, prediction, err_msg="prediction", **close)
+    total = answer.base + answer.contribution.sum(axis=2)
+    assert_allclose(total, prediction, err_msg="sum", **close)
+    if case.background:
+        expected = oracle.contributions(worth, width)
+        assert_allclose(answer.contribution, expected, err_msg="contribution", **close)
+    assert answer.predicted in (None, classes), "predicted class"
+    return "explained" if np.ptp(worth, axis=(0, 1, 2)).any() else "explained, but constant"
+
+
+def as_given(case, table, part):
+    form = tables.FORMS[case.form]
+    if part in case.crossed:
+        # A pandas background shows the levels' order. Without one, only an Enum can.
+        enums = case.seed % 2 or "background" in case.crossed or not case.background
+        table, form = tables.to_polars(table, case.features, enums), tables.FORMS["polars"]
+        if not case.named:
+            return table
+    return form.disarrange(table) if case.disarranged and part == "data" else table
