@@ -80,7 +80,7 @@ def city_hashes(column: pl.Series) -> NDArray[np.uint32]: ...
 def fit_table(
     sample: tuple[Table, Table, NDArray[np.uintp]],
     rows: Table,
-    levers: _Floats,
+    multipliers: _Floats,
     kernel: tuple[str, float | None],
     recipe: Recipe,
     progress: _Progress = None,

@@ -1,5 +1,7 @@
 //! `whyframe._native`: Python and Arrow values in, arrays out. The logic is in the other crates.
 
+#![forbid(unsafe_code)]
+
 mod columns;
 mod hashing;
 mod labels;

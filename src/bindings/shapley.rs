@@ -5,7 +5,7 @@ use numpy::{
     PyReadwriteArray4, PyUntypedArrayMethods,
 };
 use pyo3::prelude::*;
-use whyframe_games::shapley::{self, Side, closeness, random};
+use whyframe_games::shapley::{self, Side, distance, random};
 use whyframe_trees::{Players, break_down};
 
 use crate::columns::ArrowColumns;
@@ -154,11 +154,11 @@ fn squared_distances(
     background: Keyed,
     mut out: PyReadwriteArray2<f64>,
 ) -> PyResult<()> {
-    fn points<'a>((keys, places): &'a Keyed) -> PyResult<closeness::Points<'a>> {
-        Ok(closeness::Points { rows: keys.shape()[1], keys: lines(keys)?, places: lines(places)? })
+    fn points<'a>((keys, places): &'a Keyed) -> PyResult<distance::Points<'a>> {
+        Ok(distance::Points { rows: keys.shape()[1], keys: lines(keys)?, places: lines(places)? })
     }
     let (rows, background, out) = (points(&rows)?, points(&background)?, out.as_slice_mut()?);
-    runner::detach(py, || closeness::squared_distances(rows, background, out))?.map_err(refusal)
+    runner::detach(py, || distance::squared_distances(rows, background, out))?.map_err(refusal)
 }
 
 #[pyfunction]
@@ -168,7 +168,7 @@ fn kernel_weights<'py>(
     bandwidth: Option<f64>,
 ) -> PyResult<Floats<'py>> {
     let (count, squared) = (squared.shape()[1], squared.as_slice_mut()?);
-    Ok(PyArray1::from_vec(py, runner::detach(py, || closeness::weigh(squared, count, bandwidth))?))
+    Ok(PyArray1::from_vec(py, runner::detach(py, || distance::weigh(squared, count, bandwidth))?))
 }
 
 /// `joins` is (rows, lists, players), and `out` (rows, lists, outputs, coalitions).

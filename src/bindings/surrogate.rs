@@ -66,8 +66,8 @@ fn arrays<'py>(py: Python<'py>, fits: &[Fit]) -> PyResult<Bound<'py, PyDict>> {
     let numbers: [(_, Vec<f64>); 8] = [
         ("contribution", lines().map(|line| line.1.value).collect()),
         ("std_error", lines().map(|line| line.1.std_error).collect()),
-        ("coefficient", coefficients().map(|own| own.value).collect()),
-        ("coefficient_error", coefficients().map(|own| own.std_error).collect()),
+        ("coefficient", coefficients().map(|estimate| estimate.value).collect()),
+        ("coefficient_error", coefficients().map(|estimate| estimate.std_error).collect()),
         ("prediction", fits.iter().map(|fit| fit.prediction).collect()),
         ("r2", fits.iter().map(|fit| fit.r2).collect()),
         ("evidence", fits.iter().map(|fit| fit.evidence).collect()),
@@ -82,12 +82,12 @@ fn arrays<'py>(py: Python<'py>, fits: &[Fit]) -> PyResult<Bound<'py, PyDict>> {
 }
 
 #[pyfunction]
-#[pyo3(signature = (sample, rows, levers, kernel, recipe, progress=None))]
+#[pyo3(signature = (sample, rows, multipliers, kernel, recipe, progress=None))]
 fn fit_table<'py>(
     py: Python<'py>,
     sample: (Table, Table, PyReadonlyArray1<usize>),
     rows: Table,
-    levers: Matrix,
+    multipliers: Matrix,
     kernel: (String, Option<f64>),
     recipe: Recipe,
     progress: Option<Py<PyAny>>,
@@ -100,12 +100,12 @@ fn fit_table<'py>(
     };
     let kernel = Kernel { distance, bandwidth: kernel.1 };
     let (shared, extra, starts) = &sample;
-    let work = levers.len().saturating_mul(shared.scores.len());
+    let work = multipliers.len().saturating_mul(shared.scores.len());
     let sample =
         Sample { shared: shared.view()?, extra: extra.view()?, starts: starts.as_slice()? };
-    let (rows, levers, recipe) = (rows.view()?, grid(&levers)?, recipe.view()?);
+    let (rows, multipliers, recipe) = (rows.view()?, grid(&multipliers)?, recipe.view()?);
     let fits = runner::run(py, work, progress, |watch| {
-        surrogate::fit_table(&sample, rows, levers, kernel, &recipe, watch)
+        surrogate::fit_table(&sample, rows, multipliers, kernel, &recipe, watch)
     })?;
     arrays(py, &fits)
 }

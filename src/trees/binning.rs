@@ -45,21 +45,23 @@ impl Binner {
         }
         let mut tests = vec![Test::NEVER; rules.len()];
         let (mut bins, mut planes) = (Vec::new(), 0);
-        for (&input, own) in inputs.iter().zip(rules_of).filter(|(_, own)| !own.is_empty()) {
-            let own_rules = || own.iter().map(|&at| rules[at]);
+        for (&input, rule_places) in
+            inputs.iter().zip(rules_of).filter(|(_, rule_places)| !rule_places.is_empty())
+        {
+            let input_rules = || rule_places.iter().map(|&at| rules[at]);
             let codes: HashSet<u32> =
-                own_rules().filter_map(|rule| rule.set).flatten().copied().collect();
+                input_rules().filter_map(|rule| rule.set).flatten().copied().collect();
             let mut next = Bins {
                 input,
                 first_plane: planes,
-                edges: distinct(own_rules().filter(|r| r.set.is_none()).map(|r| r.threshold)),
+                edges: distinct(input_rules().filter(|r| r.set.is_none()).map(|r| r.threshold)),
                 codes: distinct(codes.into_iter().map(f64::from)),
                 outcomes: Vec::new(),
             };
             let places: HashMap<u32, usize> =
                 next.codes.iter().map(|&code| code as u32).zip(0..).collect();
             let mut known = HashMap::default();
-            for (&at, rule) in own.iter().zip(own_rules()) {
+            for (&at, rule) in rule_places.iter().zip(input_rules()) {
                 let count = known.len();
                 tests[at] = match rule.set {
                     None => next.threshold_test(rule.threshold, rule.missing_left),

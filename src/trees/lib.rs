@@ -7,6 +7,7 @@ mod binning;
 pub mod break_down;
 mod ensemble;
 mod error;
+pub mod hashed;
 mod predict;
 mod profiles;
 mod shap;

@@ -4,7 +4,7 @@ use super::random::Random;
 
 /// Enough draws from the pool to estimate a slope and a spread.
 const LEAST_POOL_DRAWS: usize = 4;
-/// A draw from the pool also bears the differences between duels, so it is about this much noisier.
+/// A pooled draw also bears the differences between strata, so it is about this much noisier.
 const POOL_NOISE: f64 = 2.5;
 /// The precision of a rate. What it leaves of the budget is spent afterwards.
 const RATE_BITS: usize = 10;
@@ -26,19 +26,19 @@ pub fn least_budget(players: usize, background: usize, outputs: usize) -> usize 
 
 /// The game of the row against one background row.
 #[derive(Clone, Copy)]
-pub(super) struct Duel {
+pub(super) struct Stratum {
     pub background: usize,
     /// The players on which the two rows differ.
     pub players: usize,
     /// Their [`enumeration_cost`].
     pub enumeration: f64,
     pub weight: f64,
-    /// A guess at the noise of a draw, relative to the other duels'.
+    /// A guess at the noise of a draw, relative to the other strata's.
     pub noise: f64,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Role {
+pub(super) enum Treatment {
     Enumerated,
     /// Its own draws estimate its values.
     Sampled,
@@ -49,73 +49,76 @@ pub(super) enum Role {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Share {
-    pub duel: Duel,
-    pub role: Role,
+pub(super) struct Allocation {
+    pub stratum: Stratum,
+    pub treatment: Treatment,
     pub pairs: usize,
 }
 
-impl Share {
+impl Allocation {
     pub fn cost(&self) -> usize {
-        match self.role {
-            Role::Enumerated => self.duel.enumeration as usize,
-            _ => self.pairs * pair_cost(self.duel.players),
+        match self.treatment {
+            Treatment::Enumerated => self.stratum.enumeration as usize,
+            _ => self.pairs * pair_cost(self.stratum.players),
         }
     }
 
     pub fn in_pool(&self) -> bool {
-        matches!(self.role, Role::Pooled(_) | Role::Anchor)
+        matches!(self.treatment, Treatment::Pooled(_) | Treatment::Anchor)
     }
 }
 
 /// `scores` holds the background's, output by output. From [`least_budget`] on, `budget` is kept.
 pub(super) fn allocate(
-    mut duels: Vec<Duel>,
+    mut strata: Vec<Stratum>,
     scores: &[&[f64]],
     budget: usize,
     mut random: Random,
-) -> Vec<Share> {
-    if duels.iter().map(|duel| duel.enumeration).sum::<f64>() <= budget as f64 {
-        let enumerated = |duel| Share { duel, role: Role::Enumerated, pairs: 0 };
-        return duels.into_iter().map(enumerated).collect();
+) -> Vec<Allocation> {
+    if strata.iter().map(|stratum| stratum.enumeration).sum::<f64>() <= budget as f64 {
+        let enumerated =
+            |stratum| Allocation { stratum, treatment: Treatment::Enumerated, pairs: 0 };
+        return strata.into_iter().map(enumerated).collect();
     }
     // In order of cost, a systematic sample costs about the same wherever it starts.
-    random.shuffle(&mut duels);
-    duels.sort_by_key(|duel| duel.players);
+    random.shuffle(&mut strata);
+    strata.sort_by_key(|stratum| stratum.players);
     let start = random.fraction();
     let (mut target, mut cut) = (budget, 0);
     loop {
-        let mut shares = round_down(&duels, target as f64, start);
-        add_anchors(&mut shares, scores);
-        let cost: usize = shares.iter().map(Share::cost).sum();
+        let mut allocations = round_down(&strata, target as f64, start);
+        add_anchors(&mut allocations, scores);
+        let cost: usize = allocations.iter().map(Allocation::cost).sum();
         if cost <= budget || target == 0 {
-            spend(&mut shares, budget.saturating_sub(cost));
-            return shares;
+            spend(&mut allocations, budget.saturating_sub(cost));
+            return allocations;
         }
         cut = (cost - budget).max(2 * cut);
         target = target.saturating_sub(cut);
     }
 }
 
-/// The pairs that a duel is due, at a `rate` for each unit of `weight * noise`.
-fn due(duel: &Duel, rate: f64) -> f64 {
-    let plain = rate * duel.weight * duel.noise;
+/// The pairs that a stratum is due, at a `rate` for each unit of `weight * noise`.
+fn due(stratum: &Stratum, rate: f64) -> f64 {
+    let plain = rate * stratum.weight * stratum.noise;
     plain.max((POOL_NOISE * plain).min(1.0))
 }
 
-fn is_affordable(duel: &Duel, rate: f64) -> bool {
-    duel.enumeration <= due(duel, rate) * pair_cost(duel.players) as f64
+fn is_affordable(stratum: &Stratum, rate: f64) -> bool {
+    stratum.enumeration <= due(stratum, rate) * pair_cost(stratum.players) as f64
 }
 
-/// The highest rate that `target` pays for, if duels are enumerated where that is cheaper.
-fn rate(duels: &[Duel], target: f64) -> f64 {
-    let unit = |duel: &Duel| duel.weight * duel.noise * pair_cost(duel.players) as f64;
+/// The highest rate that `target` pays for, if strata are enumerated where that is cheaper.
+fn rate(strata: &[Stratum], target: f64) -> f64 {
+    let unit =
+        |stratum: &Stratum| stratum.weight * stratum.noise * pair_cost(stratum.players) as f64;
     let fits = |rate: f64| {
-        let cost =
-            |duel: &Duel| duel.enumeration.min(due(duel, rate) * pair_cost(duel.players) as f64);
-        duels.iter().map(cost).sum::<f64>() <= target
+        let cost = |stratum: &Stratum| {
+            stratum.enumeration.min(due(stratum, rate) * pair_cost(stratum.players) as f64)
+        };
+        strata.iter().map(cost).sum::<f64>() <= target
     };
-    let mut low = target / (POOL_NOISE * duels.iter().map(unit).sum::<f64>());
+    let mut low = target / (POOL_NOISE * strata.iter().map(unit).sum::<f64>());
     while low.is_normal() && fits(2.0 * low) {
         low *= 2.0;
     }
@@ -127,99 +130,118 @@ fn rate(duels: &[Duel], target: f64) -> f64 {
     low
 }
 
-fn round_down(duels: &[Duel], target: f64, start: f64) -> Vec<Share> {
-    let rate = rate(duels, target);
-    let share = |&duel: &Duel| {
-        let pairs = due(&duel, rate) as usize;
+fn round_down(strata: &[Stratum], target: f64, start: f64) -> Vec<Allocation> {
+    let rate = rate(strata, target);
+    let allocation = |&stratum: &Stratum| {
+        let pairs = due(&stratum, rate) as usize;
         match pairs {
-            _ if is_affordable(&duel, rate) => Share { duel, role: Role::Enumerated, pairs: 0 },
-            0 => Share { duel, role: Role::Pooled(0.0), pairs },
-            _ => Share { duel, role: Role::Sampled, pairs },
+            _ if is_affordable(&stratum, rate) => {
+                Allocation { stratum, treatment: Treatment::Enumerated, pairs: 0 }
+            }
+            0 => Allocation { stratum, treatment: Treatment::Pooled(0.0), pairs },
+            _ => Allocation { stratum, treatment: Treatment::Sampled, pairs },
         }
     };
-    let mut shares: Vec<Share> = duels.iter().map(share).collect();
-    draw_from_pool(shares.iter_mut().filter(|share| share.in_pool()).collect(), rate, start);
-    shares
+    let mut allocations: Vec<Allocation> = strata.iter().map(allocation).collect();
+    draw_from_pool(
+        allocations.iter_mut().filter(|allocation| allocation.in_pool()).collect(),
+        rate,
+        start,
+    );
+    allocations
 }
 
 /// Systematic sampling, in proportion to `weight * noise`.
-fn draw_from_pool(mut pool: Vec<&mut Share>, rate: f64, start: f64) {
-    let size: f64 = pool.iter().map(|share| share.duel.weight * share.duel.noise).sum();
+fn draw_from_pool(mut pool: Vec<&mut Allocation>, rate: f64, start: f64) {
+    let size: f64 =
+        pool.iter().map(|allocation| allocation.stratum.weight * allocation.stratum.noise).sum();
     let draws = ((POOL_NOISE * rate * size) as usize).max(LEAST_POOL_DRAWS);
     if pool.len() <= draws {
-        return pool.into_iter().for_each(|share| (share.role, share.pairs) = (Role::Sampled, 1));
+        return pool.into_iter().for_each(|allocation| {
+            (allocation.treatment, allocation.pairs) = (Treatment::Sampled, 1)
+        });
     }
     let (mut passed, mut drawn, mut total) = (0.0, 0, 0.0);
-    for share in &mut pool {
-        passed += share.duel.weight * share.duel.noise;
+    for allocation in &mut pool {
+        passed += allocation.stratum.weight * allocation.stratum.noise;
         let reached = ((passed / size * draws as f64 + start) as usize).min(draws);
-        share.pairs = reached - std::mem::replace(&mut drawn, reached);
-        total += share.pairs as f64 / share.duel.noise;
+        allocation.pairs = reached - std::mem::replace(&mut drawn, reached);
+        total += allocation.pairs as f64 / allocation.stratum.noise;
     }
-    for share in pool {
-        share.role = Role::Pooled(1.0 / (share.duel.noise * total));
+    for allocation in pool {
+        allocation.treatment = Treatment::Pooled(1.0 / (allocation.stratum.noise * total));
     }
 }
 
 /// The weight of the pool, and how far its mean score lies above that of its draws.
-pub(super) fn pool_gap(shares: &[Share], scores: &[f64]) -> (f64, f64) {
-    let drawn = drawn_mean(shares, scores);
+pub(super) fn pool_gap(allocations: &[Allocation], scores: &[f64]) -> (f64, f64) {
+    let drawn = drawn_mean(allocations, scores);
     let (mut mass, mut above) = (0.0, 0.0);
-    for Share { duel, .. } in shares.iter().filter(|share| share.in_pool()) {
-        mass += duel.weight;
-        above += duel.weight * (scores[duel.background] - drawn);
+    for Allocation { stratum, .. } in allocations.iter().filter(|allocation| allocation.in_pool()) {
+        mass += stratum.weight;
+        above += stratum.weight * (scores[stratum.background] - drawn);
     }
     (mass, if mass > 0.0 { above / mass } else { 0.0 })
 }
 
-/// The score and the part of the pool of each duel that was drawn from it.
-fn drawn(shares: &[Share], scores: &[f64]) -> impl Iterator<Item = (f64, f64)> {
-    shares.iter().filter(|share| share.pairs > 0).filter_map(|share| match share.role {
-        Role::Pooled(part) => Some((scores[share.duel.background], part * share.pairs as f64)),
-        _ => None,
+/// The score and the part of the pool of each stratum that was drawn from it.
+fn drawn(allocations: &[Allocation], scores: &[f64]) -> impl Iterator<Item = (f64, f64)> {
+    allocations.iter().filter(|allocation| allocation.pairs > 0).filter_map(|allocation| {
+        match allocation.treatment {
+            Treatment::Pooled(part) => {
+                Some((scores[allocation.stratum.background], part * allocation.pairs as f64))
+            }
+            _ => None,
+        }
     })
 }
 
 /// Exact if the scores are all the same.
-pub(super) fn drawn_mean(shares: &[Share], scores: &[f64]) -> f64 {
-    let first = drawn(shares, scores).next().map_or(0.0, |(score, _)| score);
-    first + drawn(shares, scores).map(|(score, part)| part * (score - first)).sum::<f64>()
+pub(super) fn drawn_mean(allocations: &[Allocation], scores: &[f64]) -> f64 {
+    let first = drawn(allocations, scores).next().map_or(0.0, |(score, _)| score);
+    first + drawn(allocations, scores).map(|(score, part)| part * (score - first)).sum::<f64>()
 }
 
 /// Draws that miss a rare event cannot say which player it is due to, so the most extreme of
 /// the rows that they missed joins them.
-fn add_anchors(shares: &mut [Share], scores: &[&[f64]]) {
+fn add_anchors(allocations: &mut [Allocation], scores: &[&[f64]]) {
     for scores in scores {
-        let (mean, (_, gap)) = (drawn_mean(shares, scores), pool_gap(shares, scores));
-        let distance = |share: &Share| (scores[share.duel.background] - mean).abs();
-        let spread: f64 = drawn(shares, scores).map(|(own, part)| part * (own - mean).abs()).sum();
-        let mut anchors = shares.iter().filter(|share| share.role == Role::Anchor);
+        let (mean, (_, gap)) = (drawn_mean(allocations, scores), pool_gap(allocations, scores));
+        let distance =
+            |allocation: &Allocation| (scores[allocation.stratum.background] - mean).abs();
+        let spread: f64 =
+            drawn(allocations, scores).map(|(score, part)| part * (score - mean).abs()).sum();
+        let mut anchors =
+            allocations.iter().filter(|allocation| allocation.treatment == Treatment::Anchor);
         if gap.abs() <= spread || anchors.any(|anchor| distance(anchor) >= gap.abs()) {
             continue;
         }
-        let pool = shares.iter_mut().filter(|share| share.in_pool());
+        let pool = allocations.iter_mut().filter(|allocation| allocation.in_pool());
         let farthest = pool.max_by(|a, b| distance(a).total_cmp(&distance(b)));
-        if let Some(share) = farthest.filter(|share| share.pairs == 0) {
-            (share.role, share.pairs) = (Role::Anchor, 1);
+        if let Some(allocation) = farthest.filter(|allocation| allocation.pairs == 0) {
+            (allocation.treatment, allocation.pairs) = (Treatment::Anchor, 1);
         }
     }
 }
 
-/// Gives what rounding left over to the duels whose next pair removes most variance.
-fn spend(shares: &mut [Share], mut left: usize) {
-    let gain = |share: &Share| {
-        let Share { duel, pairs, .. } = share;
-        (duel.weight * duel.noise).powi(2) / (pairs * (pairs + 1)) as f64
+/// Gives what rounding left over to the strata whose next pair removes most variance.
+fn spend(allocations: &mut [Allocation], mut left: usize) {
+    let gain = |allocation: &Allocation| {
+        let Allocation { stratum, pairs, .. } = allocation;
+        (stratum.weight * stratum.noise).powi(2) / (pairs * (pairs + 1)) as f64
     };
-    let mut sampled: Vec<_> = shares.iter_mut().filter(|own| own.role == Role::Sampled).collect();
+    let mut sampled: Vec<_> = allocations
+        .iter_mut()
+        .filter(|allocation| allocation.treatment == Treatment::Sampled)
+        .collect();
     sampled.sort_by(|a, b| gain(b).total_cmp(&gain(a)));
-    for share in sampled {
-        let mut more = Share { pairs: share.pairs + 1, ..*share };
-        if share.duel.enumeration <= more.cost() as f64 {
-            (more.role, more.pairs) = (Role::Enumerated, 0);
+    for allocation in sampled {
+        let mut more = Allocation { pairs: allocation.pairs + 1, ..*allocation };
+        if allocation.stratum.enumeration <= more.cost() as f64 {
+            (more.treatment, more.pairs) = (Treatment::Enumerated, 0);
         }
-        if let Some(rest) = (left + share.cost()).checked_sub(more.cost()) {
-            (*share, left) = (more, rest);
+        if let Some(rest) = (left + allocation.cost()).checked_sub(more.cost()) {
+            (*allocation, left) = (more, rest);
         }
     }
 }

@@ -9,7 +9,7 @@ use std::ops::Range;
 use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
-use super::allocation::{Role, pair_cost};
+use super::allocation::{Treatment, pair_cost};
 use super::{Plan, ShapeError, check};
 
 const ABSENT: u32 = u32::MAX;
@@ -51,7 +51,7 @@ impl Plan {
             for (at, run) in runs.iter().enumerate() {
                 (0..)
                     .zip(run.order)
-                    .for_each(|(rank, &own)| ranks[own as usize * runs.len() + at] = rank);
+                    .for_each(|(rank, &player)| ranks[player as usize * runs.len() + at] = rank);
             }
             let length: usize = runs.iter().map(|run| run.places.len()).sum();
             let columns =
@@ -82,14 +82,16 @@ impl Plan {
             let offset = self.starts[row];
             let passed = plan.jobs.partition_point(|job| offset + job.start <= at);
             for job in &plan.jobs[passed.saturating_sub(1)..] {
-                let (start, cost) = (offset + job.start, job.share.cost());
-                let enumerated = job.share.role == Role::Enumerated;
-                let length = if enumerated { cost } else { pair_cost(job.share.duel.players) };
+                let (start, cost) = (offset + job.start, job.allocation.cost());
+                let enumerated = job.allocation.treatment == Treatment::Enumerated;
+                let length =
+                    if enumerated { cost } else { pair_cost(job.allocation.stratum.players) };
                 while at < range.end.min(start + cost) {
                     let (pair, first) = ((at - start) / length, (at - start) % length);
                     let places = first..length.min(first + range.end - at);
                     at += places.len();
-                    let (background, order) = (job.share.duel.background, plan.order(job, pair));
+                    let (background, order) =
+                        (job.allocation.stratum.background, plan.order(job, pair));
                     visit(Run { row, background, order, enumerated, places });
                 }
                 if at == range.end {
@@ -104,17 +106,20 @@ impl Plan {
 #[inline(always)]
 fn write_column<T: Copy>(runs: &[Run], ranks: &[u32], cells: (&[T], &[T]), mut out: &mut [T]) {
     for (run, &rank) in runs.iter().zip(ranks) {
-        let (own, other) = (cells.0[run.row], cells.1[run.background]);
+        let (explained, other) = (cells.0[run.row], cells.1[run.background]);
         let Range { start, end } = run.places;
         let Some(out) = out.split_off_mut(..end - start) else { return };
         if rank == ABSENT {
             paint(out, other);
         } else if run.enumerated {
-            write_bit(start + 1, rank, [other, own], out);
+            write_bit(start + 1, rank, [other, explained], out);
         } else {
             let place = |hybrid: usize| hybrid.max(start).min(end) - start;
             paint(out, other);
-            paint(&mut out[place(rank as usize)..place(rank as usize + run.order.len() - 1)], own);
+            paint(
+                &mut out[place(rank as usize)..place(rank as usize + run.order.len() - 1)],
+                explained,
+            );
         }
     }
 }

@@ -5,7 +5,7 @@
 //! hybrid rows that the model must score, and reduces the scores to values and standard errors.
 
 mod allocation;
-pub mod closeness;
+pub mod distance;
 mod hybrids;
 mod plan;
 pub mod random;

@@ -2,7 +2,9 @@
 
 use rayon::prelude::*;
 
-use super::allocation::{Duel, Role, Share, allocate, drawn_mean, enumeration_cost, pool_gap};
+use super::allocation::{
+    Allocation, Stratum, Treatment, allocate, drawn_mean, enumeration_cost, pool_gap,
+};
 use super::random::{Random, mix};
 use super::{ShapeError, check};
 
@@ -16,9 +18,9 @@ pub struct Side<'a> {
     pub scores: &'a [f64],
 }
 
-/// A duel that has model rows, or needs none.
+/// A stratum that has model rows, or needs none.
 pub(super) struct Job {
-    pub share: Share,
+    pub allocation: Allocation,
     /// Its first hybrid row among those of its row.
     pub start: usize,
     /// Where its players begin in `RowPlan::players`: once, or in a new order for each pair.
@@ -43,7 +45,7 @@ pub(super) struct RowPlan {
 impl RowPlan {
     /// A job's players: for `pair`, in its order.
     pub fn order(&self, job: &Job, pair: usize) -> &[u32] {
-        let count = job.share.duel.players;
+        let count = job.allocation.stratum.players;
         &self.players[job.first_player + pair * count..][..count]
     }
 }
@@ -85,17 +87,17 @@ impl Plan {
                 (0..outputs).map(|at| rows.scores[at * rows.rows + row]).collect();
             let weight =
                 |at: usize| weights.map_or(1.0 / count as f64, |all| all[row * count + at]);
-            let duel = |(at, other)| {
+            let stratum = |(at, other)| {
                 let players = differing(keys, other).count();
                 let enumeration = enumeration_cost(players);
-                Duel { background: at, players, enumeration, weight: weight(at), noise: 1.0 }
+                Stratum { background: at, players, enumeration, weight: weight(at), noise: 1.0 }
             };
-            let duels = background.keys.chunks_exact(players).enumerate().map(duel);
-            let mut duels: Vec<_> =
-                duels.filter(|own| own.weight > 0.0 && own.players > 0).collect();
-            guess_noise(&mut duels, &scores, &background_scores);
-            let shares = allocate(duels, &background_scores, budget, Random(seeds[row]));
-            lay_out(&shares, keys, background.keys, &background_scores, seeds[row])
+            let strata = background.keys.chunks_exact(players).enumerate().map(stratum);
+            let mut strata: Vec<_> =
+                strata.filter(|stratum| stratum.weight > 0.0 && stratum.players > 0).collect();
+            guess_noise(&mut strata, &scores, &background_scores);
+            let allocations = allocate(strata, &background_scores, budget, Random(seeds[row]));
+            lay_out(&allocations, keys, background.keys, &background_scores, seeds[row])
         };
         let plans: Vec<_> = rows.keys.par_chunks_exact(players).enumerate().map(plan_row).collect();
         let mut starts = vec![0];
@@ -141,44 +143,52 @@ pub fn enumeration_costs(keys: &[u64], background: &[u64], players: usize) -> Ve
 }
 
 /// Draws vary most where the two rows' scores are far apart, as on either side of a boundary.
-fn guess_noise(duels: &mut [Duel], scores: &[f64], background: &[&[f64]]) {
-    let squared = |duel: &Duel| -> f64 {
-        scores.iter().zip(background).map(|(own, all)| (own - all[duel.background]).powi(2)).sum()
+fn guess_noise(strata: &mut [Stratum], scores: &[f64], background: &[&[f64]]) {
+    let squared = |stratum: &Stratum| -> f64 {
+        scores
+            .iter()
+            .zip(background)
+            .map(|(score, all)| (score - all[stratum.background]).powi(2))
+            .sum()
     };
-    let mass: f64 = duels.iter().map(|duel| duel.weight).sum();
-    let mean = duels.iter().map(|duel| duel.weight * squared(duel)).sum::<f64>() / mass;
+    let mass: f64 = strata.iter().map(|stratum| stratum.weight).sum();
+    let mean = strata.iter().map(|stratum| stratum.weight * squared(stratum)).sum::<f64>() / mass;
     if mean.is_normal() {
-        for duel in duels {
+        for stratum in strata {
             // In coarse steps, so that the model's rounding hardly ever changes the plan.
-            let noise = f64::midpoint(1.0, squared(duel) / mean).sqrt();
-            duel.noise = (8.0 * noise).round() / 8.0;
+            let noise = f64::midpoint(1.0, squared(stratum) / mean).sqrt();
+            stratum.noise = (8.0 * noise).round() / 8.0;
         }
     }
 }
 
 fn lay_out(
-    shares: &[Share],
+    allocations: &[Allocation],
     keys: &[u64],
     others: &[u64],
     scores: &[&[f64]],
     seed: u64,
 ) -> RowPlan {
     let pool = |scores: &&[f64]| {
-        let (weight, gap) = pool_gap(shares, scores);
-        Pool { weight, drawn_mean: drawn_mean(shares, scores), gap }
+        let (weight, gap) = pool_gap(allocations, scores);
+        Pool { weight, drawn_mean: drawn_mean(allocations, scores), gap }
     };
     let pools = scores.iter().map(pool).collect();
     let mut plan = RowPlan { jobs: vec![], players: vec![], pools, hybrids: 0 };
-    for &share in shares.iter().filter(|own| own.role == Role::Enumerated || own.pairs > 0) {
-        let (Duel { background, players, .. }, first_player) = (share.duel, plan.players.len());
-        plan.jobs.push(Job { share, start: plan.hybrids, first_player });
-        plan.hybrids += share.cost();
+    for &allocation in allocations
+        .iter()
+        .filter(|allocation| allocation.treatment == Treatment::Enumerated || allocation.pairs > 0)
+    {
+        let (Stratum { background, players, .. }, first_player) =
+            (allocation.stratum, plan.players.len());
+        plan.jobs.push(Job { allocation, start: plan.hybrids, first_player });
+        plan.hybrids += allocation.cost();
         plan.players.extend(differing(keys, &others[background * keys.len()..]));
-        for _ in 1..share.pairs {
+        for _ in 1..allocation.pairs {
             plan.players.extend_from_within(first_player..first_player + players);
         }
         let mut random = Random(mix(seed, background as u64));
-        let orders = plan.players[first_player..].chunks_exact_mut(players).take(share.pairs);
+        let orders = plan.players[first_player..].chunks_exact_mut(players).take(allocation.pairs);
         orders.for_each(|order| random.shuffle(order));
     }
     plan

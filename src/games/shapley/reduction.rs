@@ -5,11 +5,11 @@
 
 use rayon::prelude::*;
 
-use super::allocation::{Role, pair_cost};
+use super::allocation::{Treatment, pair_cost};
 use super::plan::{Job, Pool, RowPlan};
 use super::{Plan, ShapeError, check};
 
-/// With this many duels that show their own spread, those of a single draw can borrow it.
+/// With this many strata that show their own spread, those of a single draw can borrow it.
 const ENOUGH_SPREADS: usize = 16;
 
 impl Plan {
@@ -36,8 +36,11 @@ impl Plan {
                 players: self.players,
             };
             game.solve(&plan.pools[output], values, errors);
-            let exact = plan.jobs.iter().all(|job| job.share.role == Role::Enumerated);
-            errors.iter_mut().for_each(|own| *own = if exact { f64::NAN } else { own.sqrt() });
+            let exact =
+                plan.jobs.iter().all(|job| job.allocation.treatment == Treatment::Enumerated);
+            errors
+                .iter_mut()
+                .for_each(|error| *error = if exact { f64::NAN } else { error.sqrt() });
         });
         Ok((values, errors))
     }
@@ -53,7 +56,7 @@ struct Game<'a> {
     players: usize,
 }
 
-/// A draw that is compared with those of other duels.
+/// A draw that is compared with those of other strata.
 struct Point {
     weight: f64,
     noise: f64,
@@ -69,13 +72,17 @@ impl Game<'_> {
         let (mut means, mut squares) = (vec![0.0; self.players], vec![0.0; self.players]);
         let mut scratch = Scratch::default();
         for job in &self.plan.jobs {
-            let (duel, pairs) = (job.share.duel, job.share.pairs);
-            match job.share.role {
-                Role::Enumerated => self.enumerate(job, &mut scratch, values),
-                Role::Pooled(part) => pooled.extend((0..pairs).map(|at| self.point(job, at, part))),
-                Role::Anchor => anchors.push(self.point(job, 0, 0.0)),
-                Role::Sampled if pairs == 1 => singles.push(self.point(job, 0, duel.weight)),
-                Role::Sampled => {
+            let (stratum, pairs) = (job.allocation.stratum, job.allocation.pairs);
+            match job.allocation.treatment {
+                Treatment::Enumerated => self.enumerate(job, &mut scratch, values),
+                Treatment::Pooled(part) => {
+                    pooled.extend((0..pairs).map(|at| self.point(job, at, part)))
+                }
+                Treatment::Anchor => anchors.push(self.point(job, 0, 0.0)),
+                Treatment::Sampled if pairs == 1 => {
+                    singles.push(self.point(job, 0, stratum.weight))
+                }
+                Treatment::Sampled => {
                     for pair in 0..pairs {
                         // Welford's update: an additive model's draws agree, and so give 0.
                         let share = 1.0 / (pair + 1) as f64;
@@ -86,11 +93,11 @@ impl Game<'_> {
                         }
                     }
                     spread_count += 1;
-                    for player in self.plan.order(job, 0).iter().map(|&own| own as usize) {
+                    for player in self.plan.order(job, 0).iter().map(|&player| player as usize) {
                         let spread = std::mem::take(&mut squares[player]) / (pairs - 1) as f64;
-                        values[player] += duel.weight * std::mem::take(&mut means[player]);
-                        variances[player] += duel.weight.powi(2) * spread / pairs as f64;
-                        spreads[player] += spread / duel.noise.powi(2);
+                        values[player] += stratum.weight * std::mem::take(&mut means[player]);
+                        variances[player] += stratum.weight.powi(2) * spread / pairs as f64;
+                        spreads[player] += spread / stratum.noise.powi(2);
                     }
                 }
             }
@@ -110,7 +117,7 @@ impl Game<'_> {
         let length = pair_cost(order.len());
         let scores = &self.scores[job.start + pair * length..][..length];
         let (prefixes, complements) = scores.split_at(length / 2);
-        let mut before = (self.empty[job.share.duel.background], self.full);
+        let mut before = (self.empty[job.allocation.stratum.background], self.full);
         let last = (before.1, before.0);
         let after = prefixes.iter().copied().zip(complements.iter().copied()).chain([last]);
         order.iter().zip(after).map(move |(&player, after)| {
@@ -120,24 +127,25 @@ impl Game<'_> {
     }
 
     fn point(&self, job: &Job, pair: usize, weight: f64) -> Point {
-        let (duel, mut draw) = (job.share.duel, vec![0.0; self.players]);
-        self.draw(job, pair).for_each(|(player, own)| draw[player] = own);
-        Point { weight, noise: duel.noise, score: self.empty[duel.background], draw }
+        let (stratum, mut draw) = (job.allocation.stratum, vec![0.0; self.players]);
+        self.draw(job, pair).for_each(|(player, gain)| draw[player] = gain);
+        Point { weight, noise: stratum.noise, score: self.empty[stratum.background], draw }
     }
 
     fn enumerate(&self, job: &Job, scratch: &mut Scratch, values: &mut [f64]) {
-        let (order, duel) = (self.plan.order(job, 0), job.share.duel);
+        let (order, stratum) = (self.plan.order(job, 0), job.allocation.stratum);
         let Scratch { worths, weights } = scratch;
         worths.clear();
-        worths.push(self.empty[duel.background]);
-        worths.extend(&self.scores[job.start..][..job.share.cost()]);
+        worths.push(self.empty[stratum.background]);
+        worths.extend(&self.scores[job.start..][..job.allocation.cost()]);
         worths.push(self.full);
         weights.resize(weights.len().max(order.len() + 1), vec![]);
         if weights[order.len()].is_empty() {
             weights[order.len()] = coalition_weights(order.len());
         }
         for (rank, &player) in order.iter().enumerate() {
-            values[player as usize] += duel.weight * mean_step(worths, &weights[order.len()], rank);
+            values[player as usize] +=
+                stratum.weight * mean_step(worths, &weights[order.len()], rank);
         }
     }
 }
@@ -196,17 +204,17 @@ struct Line {
 }
 
 impl Line {
-    /// The line passes through the mean of the first `own` points; the others only tilt it.
-    fn fit(points: &[Point], own: usize, centre: f64) -> Self {
-        let mass: f64 = points[..own].iter().map(|point| point.weight).sum();
+    /// The line passes through the mean of the first `drawn` points; the others only tilt it.
+    fn fit(points: &[Point], drawn: usize, centre: f64) -> Self {
+        let mass: f64 = points[..drawn].iter().map(|point| point.weight).sum();
         let mut means = vec![0.0; points[0].draw.len()];
         let mut slopes = means.clone();
-        points[..own].iter().for_each(|point| add(&mut means, point.weight / mass, &point.draw));
+        points[..drawn].iter().for_each(|point| add(&mut means, point.weight / mass, &point.draw));
         let moment: f64 = points.iter().map(|at| at.weight * (at.score - centre).powi(2)).sum();
         for point in points.iter().filter(|_| moment.is_normal()) {
-            let lever = point.weight * (point.score - centre) / moment;
+            let leverage = point.weight * (point.score - centre) / moment;
             for ((slope, draw), mean) in slopes.iter_mut().zip(&point.draw).zip(&means) {
-                *slope += lever * (draw - mean);
+                *slope += leverage * (draw - mean);
             }
         }
         Self { centre, means, slopes, moment }
@@ -222,7 +230,7 @@ impl Line {
     }
 }
 
-/// A duel with one draw shows no spread. `spreads` sums those of `count` others, for unit noise.
+/// A stratum with one draw shows no spread. `spreads` sums those of `count` others, for unit noise.
 ///
 /// The spread between the single draws is too wide, but unlike the borrowed one it never misses a
 /// player that seldom matters. So it is scaled down to the borrowed total, and the two are mixed.
@@ -231,7 +239,7 @@ fn add_singles(singles: &[Point], spreads: &[f64], count: usize, variances: &mut
     if count < ENOUGH_SPREADS.min(singles.len()) {
         return add(variances, 1.0, &between);
     }
-    let size: f64 = singles.iter().map(|own| (own.weight * own.noise).powi(2)).sum();
+    let size: f64 = singles.iter().map(|point| (point.weight * point.noise).powi(2)).sum();
     let shrink = size / count as f64 * spreads.iter().sum::<f64>() / between.iter().sum::<f64>();
     let mut borrowed = 1.0;
     if shrink.is_finite() {
@@ -241,7 +249,7 @@ fn add_singles(singles: &[Point], spreads: &[f64], count: usize, variances: &mut
     add(variances, borrowed * size / count as f64, spreads);
 }
 
-/// The variance of the draws' weighted sum, were they all draws from one duel.
+/// The variance of the draws' weighted sum, were they all draws from one stratum.
 fn spread_between(singles: &[Point]) -> Vec<f64> {
     let count = singles.len() as f64;
     let mass: f64 = singles.iter().map(|point| point.weight).sum();
@@ -269,7 +277,7 @@ fn add_pool(
     variances: &mut [f64],
 ) {
     let drawn = points.len();
-    points.extend(anchors.into_iter().map(|own| Point { weight: 1.0 / drawn as f64, ..own }));
+    points.extend(anchors.into_iter().map(|anchor| Point { weight: 1.0 / drawn as f64, ..anchor }));
     let line = Line::fit(&points, drawn, pool.drawn_mean);
     add(values, pool.weight, &line.means);
     add(values, pool.weight * pool.gap, &line.slopes);

@@ -41,7 +41,10 @@ impl Bits {
             // Bytes are counted many at a time, for as long as they cannot overflow.
             let mut bytes = vec![0_u8; self.points()];
             for plane in planes {
-                bytes.iter_mut().zip(plane).for_each(|(sum, own)| *sum += own.count_ones() as u8);
+                bytes
+                    .iter_mut()
+                    .zip(plane)
+                    .for_each(|(sum, pattern)| *sum += pattern.count_ones() as u8);
             }
             counts.iter_mut().zip(bytes).for_each(|(count, byte)| *count += u32::from(byte));
         }
@@ -56,7 +59,11 @@ impl Bits {
         let mut only = Self::zeros(chosen.len(), self.points());
         for (place, regressor) in chosen.iter().enumerate() {
             let bit = 1 << (regressor % BITS);
-            only.set(place, 0, self.planes[regressor / BITS].iter().map(|own| own & bit != 0));
+            only.set(
+                place,
+                0,
+                self.planes[regressor / BITS].iter().map(|pattern| pattern & bit != 0),
+            );
         }
         Cow::Owned(only)
     }
@@ -125,17 +132,18 @@ impl Design for Bits {
             }
         };
         for (b, second) in only.planes.iter().enumerate() {
-            let mut own = None;
+            let mut marginal = None;
             for (a, first) in only.planes[..b].iter().enumerate() {
                 let mut table = [[0.0; PATTERNS]; PATTERNS];
                 add_pairs(first, second, weights, table.as_flattened_mut());
                 set_block(&mut products, a, b, fold(&mut table));
-                own = Some(table[0]);
+                marginal = Some(table[0]);
             }
-            let own = own.unwrap_or_else(|| histogram(second, weights));
-            let having = |bit: usize| std::array::from_fn(|at| own[at] * (at >> bit & 1) as f64);
+            let marginal = marginal.unwrap_or_else(|| histogram(second, weights));
+            let having =
+                |bit: usize| std::array::from_fn(|at| marginal[at] * (at >> bit & 1) as f64);
             set_block(&mut products, b, b, std::array::from_fn(having));
-            products[one][one] = own.iter().sum();
+            products[one][one] = marginal.iter().sum();
         }
         for regressor in 0..one {
             products.set_pair(regressor, one, products[regressor][regressor]);
@@ -157,7 +165,10 @@ impl Design for Bits {
                     table[lower | 1 << bit] = table[lower] + coefficient;
                 }
             }
-            totals.iter_mut().zip(plane).for_each(|(total, &own)| *total += table[index(own)]);
+            totals
+                .iter_mut()
+                .zip(plane)
+                .for_each(|(total, &pattern)| *total += table[index(pattern)]);
         }
     }
 }

@@ -72,7 +72,7 @@ fn add_products<S: Simd>(simd: S, tile: &[[f64; TILE]], size: usize, lower: &mut
 /// A fit for each row and output, on points that all rows share.
 ///
 /// `points` has a line for each regressor and `scores` for each output. `weights` and `rows` have
-/// one for each row. Regressors are measured from their reference, so a row's are its levers.
+/// one for each row. Regressors are measured from their reference, so they are a row's multipliers.
 pub fn fit_weighted(
     points: Grid<f64>,
     scores: Grid<f64>,
@@ -85,19 +85,19 @@ pub fn fit_weighted(
     ensure(points.length == scores.length && points.length == weights.length, "points")?;
     ensure(weights.lines == rows.lines, "rows")?;
     each_row(rows.lines, watch, |row| {
-        let (weights, own) = (weights.line(row), rows.line(row));
+        let (weights, row_values) = (weights.line(row), rows.line(row));
         let heaviest = (0..weights.len()).max_by(|&a, &b| weights[a].total_cmp(&weights[b]));
         let least = heaviest.map_or(0.0, |point| NEGLIGIBLE * weights[point]);
         let near: Vec<usize> = (0..weights.len()).filter(|&at| weights[at] > least).collect();
-        let gaps = |(regressor, own): (usize, &f64)| {
+        let gaps = |(regressor, row_value): (usize, &f64)| {
             let values = points.line(regressor);
-            near.iter().map(|&point| own - values[point]).collect()
+            near.iter().map(|&point| row_value - values[point]).collect()
         };
         let outputs = (0..scores.lines).map(|output| {
             let scores = scores.line(output);
             Scores::of(pick(scores, &near), heaviest.map_or(0.0, |point| scores[point]))
         });
-        let design = Dense(own.iter().enumerate().map(gaps).collect());
-        Neighbourhood::new(design, pick(weights, &near), &[]).fit(outputs, recipe, own)
+        let design = Dense(row_values.iter().enumerate().map(gaps).collect());
+        Neighbourhood::new(design, pick(weights, &near), &[]).fit(outputs, recipe, row_values)
     })
 }

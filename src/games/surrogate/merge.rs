@@ -73,11 +73,11 @@ fn patterns(codes: &[Line<u8>], run: usize) -> Vec<u16> {
     for (index, patterns) in patterns.as_chunks_mut::<CHUNK>().0.iter_mut().enumerate() {
         let mut bytes = [[0_u8; CHUNK]; 2];
         for (bytes, codes) in bytes.iter_mut().zip(codes.chunks(8)) {
-            for (bit, (own, runs)) in codes.iter().enumerate() {
+            for (bit, (row_code, runs)) in codes.iter().enumerate() {
                 let codes = &runs[run][index * CHUNK..];
                 match codes.first_chunk::<CHUNK>() {
-                    Some(whole) => mark(bytes, whole, *own, 1 << bit),
-                    None => mark(bytes, codes, *own, 1 << bit),
+                    Some(whole) => mark(bytes, whole, *row_code, 1 << bit),
+                    None => mark(bytes, codes, *row_code, 1 << bit),
                 }
             }
         }
@@ -89,9 +89,9 @@ fn patterns(codes: &[Line<u8>], run: usize) -> Vec<u16> {
 }
 
 #[inline(always)]
-fn mark(bytes: &mut [u8; CHUNK], codes: &[u8], own: u8, bit: u8) {
+fn mark(bytes: &mut [u8; CHUNK], codes: &[u8], row_code: u8, bit: u8) {
     for (byte, &code) in bytes.iter_mut().zip(codes) {
-        *byte |= if code == own { 0 } else { bit };
+        *byte |= if code == row_code { 0 } else { bit };
     }
 }
 

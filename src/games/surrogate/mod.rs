@@ -87,9 +87,14 @@ impl Recipe<'_> {
         (0..self.terms.len()).filter(|&regressor| terms.contains(&self.terms[regressor])).collect()
     }
 
-    /// `levers` has a line for each row: what multiplies each coefficient in a contribution.
-    fn check(&self, levers: Grid<f64>, regressors: usize, outputs: usize) -> Result<(), Error> {
-        ensure(self.terms.len() == regressors && levers.length == regressors, "regressors")?;
+    /// `multipliers` has a line for each row: what multiplies each coefficient in a contribution.
+    fn check(
+        &self,
+        multipliers: Grid<f64>,
+        regressors: usize,
+        outputs: usize,
+    ) -> Result<(), Error> {
+        ensure(self.terms.len() == regressors && multipliers.length == regressors, "regressors")?;
         ensure(self.terms.iter().all(|&term| term < regressors), "terms")?;
         ensure((1..=self.term_count()).contains(&self.keep), "terms")?;
         ensure(self.prior.is_none_or(|p| (p.lines, p.length) == (outputs, regressors)), "prior")

@@ -82,17 +82,17 @@ impl<D: Design> Neighbourhood<D> {
         &self,
         outputs: impl Iterator<Item = Scores>,
         recipe: &Recipe,
-        levers: &[f64],
+        multipliers: &[f64],
     ) -> Vec<Fit> {
-        let (mean_gaps, scatter) = self.scatter(levers.len());
-        let widest = (0..levers.len()).map(|at| scatter[at][at]).fold(0.0, f64::max);
+        let (mean_gaps, scatter) = self.scatter(multipliers.len());
+        let widest = (0..multipliers.len()).map(|at| scatter[at][at]).fold(0.0, f64::max);
         let fit = |(output, scores): (usize, Scores)| {
             let moments = self.moments(&mean_gaps, &scatter, &scores);
-            let terms = select::choose(&moments, recipe, levers);
+            let terms = select::choose(&moments, recipe, multipliers);
             let mut fit = if recipe.tree {
                 tree::fit(self, &scores, &moments, recipe, &terms)
             } else {
-                ridge::fit(self, (output, &scores), &moments, recipe, &terms, levers)
+                ridge::fit(self, (output, &scores), &moments, recipe, &terms, multipliers)
             };
             fit.prediction += scores.offset;
             fit.contributions.sort_by(|a, b| b.1.value.abs().total_cmp(&a.1.value.abs()));

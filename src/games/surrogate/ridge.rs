@@ -10,7 +10,7 @@ pub fn fit(
     moments: &Moments,
     recipe: &Recipe,
     terms: &[usize],
-    levers: &[f64],
+    multipliers: &[f64],
 ) -> Fit {
     let chosen = recipe.regressors_of(terms);
     let (cross, means) = (pick(&moments.cross, &chosen), pick(moments.mean_gaps, &chosen));
@@ -31,17 +31,18 @@ pub fn fit(
     let covariance = |i: usize, j: usize| dot(&spread[i], &inverse[j]);
     let estimate = |value, variance: f64| Estimate { value, std_error: variance.max(0.0).sqrt() };
 
-    let mut coefficients = vec![Estimate::default(); levers.len()];
+    let mut coefficients = vec![Estimate::default(); multipliers.len()];
     for (i, &regressor) in chosen.iter().enumerate() {
         coefficients[regressor] = estimate(slopes[i], covariance(i, i));
     }
     let contribution = |&term: &usize| {
-        let own = (0..chosen.len()).filter(|&i| recipe.terms[chosen[i]] == term);
-        let own: Vec<_> = own.map(|i| (i, levers[chosen[i]])).collect();
+        let in_term = (0..chosen.len()).filter(|&i| recipe.terms[chosen[i]] == term);
+        let in_term: Vec<_> = in_term.map(|i| (i, multipliers[chosen[i]])).collect();
         let (mut value, mut variance) = (0.0, 0.0);
-        for &(i, lever) in &own {
-            value += lever * slopes[i];
-            variance += lever * own.iter().map(|&(j, other)| other * covariance(i, j)).sum::<f64>();
+        for &(i, multiplier) in &in_term {
+            value += multiplier * slopes[i];
+            variance += multiplier
+                * in_term.iter().map(|&(j, other)| other * covariance(i, j)).sum::<f64>();
         }
         (term, estimate(value, variance))
     };

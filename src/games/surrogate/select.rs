@@ -12,14 +12,14 @@ const JITTER: f64 = 1e-8;
 const PATH_END: f64 = 1e-9;
 
 /// Exactly `recipe.keep` terms. Ties, and places that a method leaves empty, go by position.
-pub fn choose(moments: &Moments, recipe: &Recipe, levers: &[f64]) -> Vec<usize> {
+pub fn choose(moments: &Moments, recipe: &Recipe, multipliers: &[f64]) -> Vec<usize> {
     let count = recipe.term_count();
     if recipe.keep == count {
         return (0..count).collect();
     }
     let mut terms = match recipe.selection {
         Selection::Forward => forward(moments, recipe),
-        Selection::Highest => highest(moments, recipe, levers),
+        Selection::Highest => highest(moments, recipe, multipliers),
         Selection::Lasso => lasso(moments, recipe),
     };
     let rest: Vec<_> = (0..count).filter(|term| !terms.contains(term)).collect();
@@ -33,12 +33,12 @@ fn least<T>(items: impl Iterator<Item = (T, f64)>) -> Option<(T, f64)> {
     items.min_by(|a, b| a.1.total_cmp(&b.1))
 }
 
-fn highest(moments: &Moments, recipe: &Recipe, levers: &[f64]) -> Vec<usize> {
-    let all = Vec::from_iter(0..levers.len());
+fn highest(moments: &Moments, recipe: &Recipe, multipliers: &[f64]) -> Vec<usize> {
+    let all = Vec::from_iter(0..multipliers.len());
     let slopes = moments.scatter.factor(&all, RANKING_PENALTY).solve(moments.cross.clone());
     let mut contributions = vec![0.0; recipe.term_count()];
     for (regressor, &term) in recipe.terms.iter().enumerate() {
-        contributions[term] += slopes[regressor] * levers[regressor];
+        contributions[term] += slopes[regressor] * multipliers[regressor];
     }
     let mut terms = Vec::from_iter(0..contributions.len());
     terms.sort_by(|&a, &b| f64::abs(contributions[b]).total_cmp(&f64::abs(contributions[a])));
@@ -52,8 +52,14 @@ fn forward(moments: &Moments, recipe: &Recipe) -> Vec<usize> {
     let mut terms = Vec::new();
     while terms.len() < recipe.keep {
         let loss = |term: usize| {
-            let own = pick(&cross, &members[term]);
-            (term, -dot(&scatter.factor(&members[term], JITTER).solve(own.clone()), &own))
+            let term_cross = pick(&cross, &members[term]);
+            (
+                term,
+                -dot(
+                    &scatter.factor(&members[term], JITTER).solve(term_cross.clone()),
+                    &term_cross,
+                ),
+            )
         };
         let open = (0..members.len()).filter(|term| !terms.contains(term));
         let Some((best, _)) = least(open.map(loss)) else { break };

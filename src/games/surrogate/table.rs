@@ -93,46 +93,49 @@ struct Around<'a> {
     row: usize,
     shared: Table<'a>,
     extra: Table<'a>,
-    own: Range<usize>,
+    extra_range: Range<usize>,
 }
 
 impl<'a> Around<'a> {
     fn len(&self) -> usize {
-        self.shared.len() + self.own.len()
+        self.shared.len() + self.extra_range.len()
     }
 
     fn lines<T: Copy>(&self, grid: fn(&Table<'a>) -> Grid<'a, T>) -> Vec<Line<'a, T>> {
         let (rows, shared, extra) = (grid(&self.rows), grid(&self.shared), grid(&self.extra));
-        let runs = |at: usize| [shared.line(at), &extra.line(at)[self.own.clone()]];
+        let runs = |at: usize| [shared.line(at), &extra.line(at)[self.extra_range.clone()]];
         (0..rows.lines).map(|at| (rows.line(at)[self.row], runs(at))).collect()
     }
 
     fn bits(&self) -> Bits {
         let mut bits = Bits::zeros(self.rows.codes.lines, self.len());
-        for (regressor, (own, runs)) in self.lines(|table| table.codes).into_iter().enumerate() {
+        for (regressor, (row_code, runs)) in self.lines(|table| table.codes).into_iter().enumerate()
+        {
             for (start, codes) in [0, self.shared.len()].into_iter().zip(runs) {
-                bits.set(regressor, start, codes.iter().map(|&code| code != own));
+                bits.set(regressor, start, codes.iter().map(|&code| code != row_code));
             }
         }
         bits
     }
 
     fn dense(&self) -> Dense {
-        let codes = self.lines(|table| table.codes).into_iter().map(|(own, [shared, extra])| {
-            shared.iter().chain(extra).map(|&code| f64::from(code != own)).collect()
-        });
-        let values = self.lines(|table| table.values).into_iter().map(|(own, [shared, extra])| {
-            shared.iter().chain(extra).map(|value| own - value).collect()
-        });
+        let codes =
+            self.lines(|table| table.codes).into_iter().map(|(row_code, [shared, extra])| {
+                shared.iter().chain(extra).map(|&code| f64::from(code != row_code)).collect()
+            });
+        let values =
+            self.lines(|table| table.values).into_iter().map(|(row_value, [shared, extra])| {
+                shared.iter().chain(extra).map(|value| row_value - value).collect()
+            });
         Dense(codes.chain(values).collect())
     }
 
     fn gower_squares(&self) -> Vec<f64> {
         let (mut sums, columns) = (vec![0.0_f32; self.len()], self.rows.places.lines);
-        for (own, runs) in self.lines(|table| table.places) {
+        for (row_place, runs) in self.lines(|table| table.places) {
             for (start, places) in [0, self.shared.len()].into_iter().zip(runs) {
                 for (sum, place) in sums[start..].iter_mut().zip(places) {
-                    *sum += (place - own).abs().min(1.0);
+                    *sum += (place - row_place).abs().min(1.0);
                 }
             }
         }
@@ -141,10 +144,10 @@ impl<'a> Around<'a> {
 
     fn outputs(&self) -> impl Iterator<Item = Scores> {
         let lines = self.lines(|table| table.scores);
-        lines.into_iter().map(|(own, runs)| Scores::of(runs.concat(), own))
+        lines.into_iter().map(|(row_score, runs)| Scores::of(runs.concat(), row_score))
     }
 
-    fn fit(&self, kernel: Kernel, recipe: &Recipe, levers: &[f64]) -> Vec<Fit> {
+    fn fit(&self, kernel: Kernel, recipe: &Recipe, multipliers: &[f64]) -> Vec<Fit> {
         let gower = (kernel.distance == Distance::Gower).then(|| self.gower_squares());
         if self.rows.values.lines > 0 {
             let dense = self.dense();
@@ -156,25 +159,25 @@ impl<'a> Around<'a> {
                 squares
             });
             let near = Neighbourhood::new(dense, kernel.weights(squares), &[]);
-            near.fit(self.outputs(), recipe, levers)
-        } else if gower.is_none() && levers.len() <= merge::MOST_REGRESSORS {
+            near.fit(self.outputs(), recipe, multipliers)
+        } else if gower.is_none() && multipliers.len() <= merge::MOST_REGRESSORS {
             let (bits, counts, scores) =
                 merge::merge(&self.lines(|table| table.codes), &self.lines(|table| table.scores));
             let weights = kernel.bit_weights(&bits);
-            Neighbourhood::new(bits, weights, &counts).fit(scores.into_iter(), recipe, levers)
+            Neighbourhood::new(bits, weights, &counts).fit(scores.into_iter(), recipe, multipliers)
         } else {
             let bits = self.bits();
             let weights = gower.map_or_else(|| kernel.bit_weights(&bits), |g| kernel.weights(g));
-            Neighbourhood::new(bits, weights, &[]).fit(self.outputs(), recipe, levers)
+            Neighbourhood::new(bits, weights, &[]).fit(self.outputs(), recipe, multipliers)
         }
     }
 }
 
-/// A fit for each row and output. `levers` has a line for each row.
+/// A fit for each row and output. `multipliers` has a line for each row.
 pub fn fit_table(
     sample: &Sample,
     rows: Table,
-    levers: Grid<f64>,
+    multipliers: Grid<f64>,
     kernel: Kernel,
     recipe: &Recipe,
     watch: Watch,
@@ -182,11 +185,11 @@ pub fn fit_table(
     let Sample { shared, extra, starts } = *sample;
     let shape @ [codes, values, _, outputs] = rows.shape()?;
     ensure(shared.shape()? == shape && extra.shape()? == shape, "columns")?;
-    recipe.check(levers, codes + values, outputs)?;
-    ensure(levers.lines == rows.len() && starts.len() == rows.len() + 1, "rows")?;
+    recipe.check(multipliers, codes + values, outputs)?;
+    ensure(multipliers.lines == rows.len() && starts.len() == rows.len() + 1, "rows")?;
     ensure(starts.is_sorted() && starts[rows.len()] <= extra.len(), "extra samples")?;
     each_row(rows.len(), watch, |row| {
-        let around = Around { rows, row, shared, extra, own: starts[row]..starts[row + 1] };
-        around.fit(kernel, recipe, levers.line(row))
+        let around = Around { rows, row, shared, extra, extra_range: starts[row]..starts[row + 1] };
+        around.fit(kernel, recipe, multipliers.line(row))
     })
 }

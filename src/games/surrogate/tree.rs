@@ -15,7 +15,7 @@ struct Binned {
     term: usize,
     bins: Vec<u8>,
     /// The row's own bin, which may lie outside the range.
-    own: f64,
+    row_bin: f64,
 }
 
 impl Binned {
@@ -24,7 +24,7 @@ impl Binned {
         near.design.add_combination(&[regressor], &[1.0], &mut gaps);
         let (low, high) = gaps.iter().fold((f64::MAX, f64::MIN), |(a, b), &x| (a.min(x), b.max(x)));
         let bin = |gap: f64| (gap - low) / (high - low) * (BINS - 1) as f64 + 0.5;
-        Self { term, bins: gaps.into_iter().map(|gap| bin(gap) as u8).collect(), own: bin(0.0) }
+        Self { term, bins: gaps.into_iter().map(|gap| bin(gap) as u8).collect(), row_bin: bin(0.0) }
     }
 }
 
@@ -98,7 +98,7 @@ impl<'a> Grower<'a> {
         let (left, right): (Vec<_>, _) =
             points.iter().partition(|&&point| f64::from(column.bins[point]) < threshold);
         for (side, points) in [left, right].iter().enumerate() {
-            let holds_row = holds_row && side == usize::from(column.own >= threshold);
+            let holds_row = holds_row && side == usize::from(column.row_bin >= threshold);
             if holds_row {
                 self.path.push((column.term, sides[side]));
                 points.iter().for_each(|&point| self.shared[point] += 1);

@@ -8,7 +8,7 @@ use fearless_simd::dispatch;
 use super::Game;
 use super::leaf::{LeafGame, sum_subsets};
 use super::paths::Paths;
-use super::weights::Orders;
+use super::weights::ShapleyWeights;
 use crate::tile::TILE_ROWS;
 use crate::{Test, Tree};
 
@@ -70,9 +70,10 @@ impl<'a> Fragment<'a> {
             {
                 let fresh = Condition { player, failed: 0, passed: 0, share: 1.0 };
                 let at = place_in(&mut conditions, |known| known.player == player, fresh);
-                let own = &mut conditions[at];
-                *(if child == node + 1 { &mut own.passed } else { &mut own.failed }) |= bit;
-                own.share = paths.places[child].share;
+                let condition = &mut conditions[at];
+                *(if child == node + 1 { &mut condition.passed } else { &mut condition.failed }) |=
+                    bit;
+                condition.share = paths.places[child].share;
                 pending.push((child, conditions));
             }
         }
@@ -104,7 +105,7 @@ impl<'a> Fragment<'a> {
     }
 
     /// For each of [`Self::slots`] in turn, the payment at each index.
-    pub fn tabulate(&self, orders: &Orders) -> Vec<f64> {
+    pub fn tabulate(&self, shapley: &ShapleyWeights) -> Vec<f64> {
         let entries = 1 << self.bits;
         let (outputs, shares) = (self.game.outputs_of(self.tree), self.background_shares());
         let mut table = vec![0.0; self.slots.len() * entries];
@@ -130,12 +131,12 @@ impl<'a> Fragment<'a> {
                     }
                 }
             };
-            game.prepare(1, orders);
+            game.prepare(1, shapley);
             for (bit, condition) in conditions.iter().enumerate() {
                 pay(condition.player, game.single(bit));
             }
             if self.game.pairs.is_some() {
-                game.prepare(2, orders);
+                game.prepare(2, shapley);
                 for (a, first) in conditions.iter().enumerate() {
                     for (b, second) in conditions[..a].iter().enumerate() {
                         pay(self.game.pair_slot(first.player, second.player), game.pair(a, b));

@@ -121,8 +121,10 @@ impl Game {
     #[inline]
     pub(crate) fn pair_slot(&self, a: usize, b: usize) -> usize {
         let (first, second) = (a.min(b), a.max(b) as u32);
-        let own = self.first_pair[first]..self.first_pair[first + 1];
-        self.players.count + own.start + self.pairs()[own].partition_point(|pair| pair.1 < second)
+        let partners = self.first_pair[first]..self.first_pair[first + 1];
+        self.players.count
+            + partners.start
+            + self.pairs()[partners].partition_point(|pair| pair.1 < second)
     }
 
     /// For each chosen output of a tree: its place in a leaf's value, and its first slot.
@@ -136,7 +138,7 @@ impl Game {
         self.places
             .iter()
             .zip(&self.ensemble.intercept)
-            .filter_map(|(place, &own)| Some(((*place)?, own)))
+            .filter_map(|(place, &offset)| Some(((*place)?, offset)))
     }
 
     /// For each player, the later players that share a path with it, in order.

@@ -5,7 +5,7 @@
 //! if `S` is within `s`, and 0 otherwise. Every sum that a Shapley value needs then runs over the
 //! subsets of `s`, and one subset-sum transform gives it for all `2^k` patterns.
 
-use super::weights::Orders;
+use super::weights::ShapleyWeights;
 
 /// Turns each entry into the sum over the subsets of its index.
 #[inline(always)]
@@ -31,12 +31,12 @@ pub(crate) struct LeafGame {
 
 impl LeafGame {
     /// Prepares for the payments to single players (`order` 1) or to pairs (2).
-    pub fn prepare(&mut self, order: usize, orders: &Orders) {
+    pub fn prepare(&mut self, order: usize, shapley: &ShapleyWeights) {
         let players = self.reach.len().ilog2() as usize;
         for (inside, sums) in self.sums.iter_mut().enumerate().take(order + 1) {
             // The weight of a coalition of each size that holds `inside` of the players being paid.
             let chances: [f64; 17] = std::array::from_fn(|size| match players.checked_sub(size) {
-                Some(outside) => orders.chance((size, inside), (outside, order - inside)),
+                Some(outside) => shapley.chance((size, inside), (outside, order - inside)),
                 None => 0.0,
             });
             let weigh = |(set, reach): (usize, &f64)| reach * chances[set.count_ones() as usize];

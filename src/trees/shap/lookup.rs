@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::fragment::{Fragment, MOST_BITS};
-use super::weights::Orders;
+use super::weights::ShapleyWeights;
 use crate::simd::Real;
 use crate::{Error, Test, Tile, Watch, report};
 
@@ -47,11 +47,11 @@ impl<T: Real> Lookup<T> {
         let mut slots: Vec<usize> = uses.keys().copied().collect();
         slots.sort_unstable_by_key(|slot| (std::cmp::Reverse(uses[slot]), *slot));
         let places: HashMap<usize, usize> = slots.iter().copied().zip(0..).collect();
-        let orders = Orders::new(MOST_BITS);
+        let shapley = ShapleyWeights::new(MOST_BITS);
 
         let stage = |fragments: &[Fragment]| {
             let pack = |(at, fragment): (usize, &Fragment)| {
-                report(watch, 0.0).map(|()| Self::pack(at, fragment, &places, &orders))
+                report(watch, 0.0).map(|()| Self::pack(at, fragment, &places, &shapley))
             };
             let tables: Vec<_> =
                 fragments.par_iter().enumerate().map(pack).collect::<Result<_, _>>()?;
@@ -71,9 +71,9 @@ impl<T: Real> Lookup<T> {
         at: usize,
         fragment: &Fragment,
         places: &HashMap<usize, usize>,
-        orders: &Orders,
+        shapley: &ShapleyWeights,
     ) -> Vec<Table<T>> {
-        let (payments, size) = (fragment.tabulate(orders), 1 << fragment.bits);
+        let (payments, size) = (fragment.tabulate(shapley), 1 << fragment.bits);
         let mut tables: Vec<Table<T>> = Vec::new();
         for (slot, payments) in fragment.slots.iter().zip(payments.chunks_exact(size)) {
             let (line, lane) = (places[slot] / T::LINE, places[slot] % T::LINE);
@@ -152,17 +152,21 @@ fn gather<'a, T: Real, S: Simd, const N: usize>(
     sums: &mut [T::Line],
 ) -> &'a [Table<T>] {
     let rows = sums.len();
-    let own: [&[u16]; N] =
+    let offsets: [&[u16]; N] =
         std::array::from_fn(|at| &indices[tables[at].fragment * stride..][..rows]);
     let entries: [*const T::Line; N] = std::array::from_fn(|at| tables[at].entries.as_ptr());
     for (row, sum) in sums.iter_mut().enumerate() {
         let mut total = T::LineLanes::<S>::from_slice(simd, sum.as_ref());
         for at in 0..N {
-            // SAFETY: `own[at]` was cut to `rows`. Its numbers come from `Tile::index` on this
+            debug_assert!({
+                let bytes = 8 * usize::from(offsets[at][row]);
+                bytes % size_of::<T::Line>() == 0 && bytes < size_of_val(&tables[at].entries[..])
+            });
+            // SAFETY: `offsets[at]` was cut to `rows`. Its numbers come from `Tile::index` on this
             // fragment's tests, so each is a union of bits below `fragment.bits`, shifted by
             // `INDEX_SHIFT`; times 8 bytes, that is the offset of one of the table's 32-byte entries.
             let entry =
-                unsafe { &*entries[at].byte_add(8 * usize::from(*own[at].get_unchecked(row))) };
+                unsafe { &*entries[at].byte_add(8 * usize::from(*offsets[at].get_unchecked(row))) };
             total += T::LineLanes::<S>::from_slice(simd, entry.as_ref());
         }
         total.store_slice(sum.as_mut());

@@ -1,22 +1,20 @@
 //! Exact Shapley values and interactions, under the training covers or against a background.
 //!
 //! With enough rows, [`plan`] cuts trees into [`fragment`]s whose results are tabulated and looked
-//! up. Whatever is left takes a direct route: [`soft`] under covers, [`pairwise`] otherwise.
+//! up. Whatever is left takes a direct route: [`quadrature`] under covers, or [`interventional`].
 
+mod execute;
 mod fragment;
 mod game;
+mod interventional;
 mod leaf;
 mod lookup;
-mod pairwise;
 pub(crate) mod paths;
 mod plan;
-mod program;
+mod quadrature;
 mod response;
-mod single;
-mod soft;
 mod walk;
 mod weights;
-mod work;
 
 pub use game::{Background, Game, Players};
 pub use plan::Route;
@@ -24,7 +22,7 @@ pub use response::Link;
 
 use crate::error::check_shape;
 use crate::{Columns, Error, Watch};
-use work::{Job, Kept};
+use execute::{Job, Kept};
 
 /// A matrix to add the values to, slot by slot. Its type sets the precision of the arithmetic.
 pub enum Values<'a> {

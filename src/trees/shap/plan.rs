@@ -188,8 +188,8 @@ fn cheapest_tables(
         } else {
             let (mut both, right) =
                 (stack.pop().unwrap_or_default(), stack.pop().unwrap_or_default());
-            let own = (tree.nodes[node].test, costs.game.players.at(tree, node));
-            for test in right.tests.into_iter().chain([own]) {
+            let here = (tree.nodes[node].test, costs.game.players.at(tree, node));
+            for test in right.tests.into_iter().chain([here]) {
                 if both.tests.len() <= MOST_BITS && !both.tests.contains(&test) {
                     both.tests.push(test);
                 }

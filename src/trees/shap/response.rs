@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::leaf::sum_subsets;
 use super::walk::{GROUP_ROWS, Group, Others, Walk, members};
-use super::weights::Orders;
+use super::weights::ShapleyWeights;
 use super::{Background, Game};
 use crate::error::check_shape;
 use crate::tile::{cut, parts};
@@ -44,12 +44,12 @@ impl Link {
             Self::Softmax => {
                 each(|x| x);
                 for coalition in 0..coalitions {
-                    let own = &mut margins[coalition..];
+                    let classes = &mut margins[coalition..];
                     let most =
-                        own.iter().step_by(coalitions).fold(f64::MIN, |most, &x| most.max(x));
-                    own.iter_mut().step_by(coalitions).for_each(|x| *x = (*x - most).exp());
-                    let total: f64 = own.iter().step_by(coalitions).sum();
-                    own.iter_mut().step_by(coalitions).for_each(|x| *x /= total);
+                        classes.iter().step_by(coalitions).fold(f64::MIN, |most, &x| most.max(x));
+                    classes.iter_mut().step_by(coalitions).for_each(|x| *x = (*x - most).exp());
+                    let total: f64 = classes.iter().step_by(coalitions).sum();
+                    classes.iter_mut().step_by(coalitions).for_each(|x| *x /= total);
                 }
             }
         }
@@ -139,7 +139,7 @@ impl<'a> Pairs<'a> {
         out: &mut [&mut [f64]],
         watch: Watch,
     ) -> Result<(), Error> {
-        let (orders, mut active) = (Orders::new(MOST_PLAYERS), Vec::new());
+        let (shapley, mut active) = (ShapleyWeights::new(MOST_PLAYERS), Vec::new());
         for others in Others::all(background) {
             self.collect(simd, tile, others);
             for (other, weight) in weights[others.range()].iter_mut().enumerate() {
@@ -153,7 +153,7 @@ impl<'a> Pairs<'a> {
                     link.apply(factor, &mut self.worth, coalitions);
                     let outputs = out.chunks_mut(self.game.stride());
                     for (worth, out) in self.worth.chunks_exact_mut(coalitions).zip(outputs) {
-                        divide(worth, &orders, |bit, value| out[active[bit]][0] += weight * value);
+                        divide(worth, &shapley, |bit, value| out[active[bit]][0] += weight * value);
                     }
                 }
                 report(watch, 1.0 / background.rows as f64)?;
@@ -240,14 +240,14 @@ impl<'a> Pairs<'a> {
 
 /// Pays each player its Shapley value, given every coalition's worth, which it overwrites.
 #[inline(always)]
-fn divide(mut worth: &mut [f64], orders: &Orders, mut pay: impl FnMut(usize, f64)) {
+fn divide(mut worth: &mut [f64], shapley: &ShapleyWeights, mut pay: impl FnMut(usize, f64)) {
     let (players, empty) = (worth.len().ilog2() as usize, worth[0]);
     let mut outside_total = 0.0;
     for (coalition, worth) in worth.iter_mut().enumerate() {
         let (size, gain) = (coalition.count_ones() as usize, *worth - empty);
-        let outside = orders.chance((size, 0), (players - size, 1));
+        let outside = shapley.chance((size, 0), (players - size, 1));
         outside_total += gain * outside;
-        *worth = gain * (outside + orders.chance((size, 1), (players - size, 0)));
+        *worth = gain * (outside + shapley.chance((size, 1), (players - size, 0)));
     }
     for player in (0..players).rev() {
         let (without, with) = worth.split_at_mut(1 << player);

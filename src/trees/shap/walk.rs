@@ -117,8 +117,9 @@ impl<'a> Walk<'a> {
                 }
                 let (test, player) = (tree.nodes[node].test, self.players.at(tree, node));
                 let (children, passes) = (tree.children(node), tile.passes(test, row));
-                let (own, other) = (children[usize::from(!passes)], children[usize::from(passes)]);
-                node = own;
+                let (followed, other) =
+                    (children[usize::from(!passes)], children[usize::from(passes)]);
+                node = followed;
                 if self.side_of[player] == Some(Side::Row) {
                     continue;
                 }
@@ -138,7 +139,7 @@ impl<'a> Walk<'a> {
                     branch(other, None);
                 } else {
                     branch(other, Some((player, Side::Background)));
-                    branch(own, Some((player, Side::Row)));
+                    branch(followed, Some((player, Side::Row)));
                 }
             }
         }

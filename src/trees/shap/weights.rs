@@ -6,12 +6,12 @@ use crate::simd::Real;
 
 /// `a! b! / (a + b + 1)!`: the chance that, in a random order, a player follows `a` given others
 /// and precedes `b` given others.
-pub(crate) struct Orders {
+pub(crate) struct ShapleyWeights {
     size: usize,
     chances: Vec<f64>,
 }
 
-impl Orders {
+impl ShapleyWeights {
     pub fn new(players: usize) -> Self {
         let size = players + 1;
         let mut chances = Vec::with_capacity(size * size);
@@ -45,7 +45,7 @@ pub(crate) struct Rule<T> {
 }
 
 impl<T: Real> Rule<T> {
-    /// `tau` and `kappa` (see [`super::soft`]) for a vector of points, below a share `p0`.
+    /// The quadrature kernels' `tau` and `kappa` for a vector of points, below a share `p0`.
     #[inline(always)]
     pub fn softened<S: Simd>(&self, simd: S, first: usize, p0: f64) -> (T::Lanes<S>, T::Lanes<S>) {
         let lanes = T::Lanes::<S>::LEN;
@@ -109,12 +109,12 @@ mod tests {
 
     #[test]
     fn quadrature_gives_the_chances_of_orders() {
-        let orders = Orders::new(200);
+        let shapley = ShapleyWeights::new(200);
         for (a, b) in [(0, 0), (1, 0), (2, 3), (7, 0), (20, 19), (120, 79)] {
             let rule = gauss_legendre((a + b) / 2 + 1);
             let integral: f64 =
                 rule.iter().map(|(t, w)| w * t.powi(a as i32) * (1.0 - t).powi(b as i32)).sum();
-            assert!((integral / orders.chance((a, 0), (b, 0)) - 1.0).abs() < 1e-12, "{a} {b}");
+            assert!((integral / shapley.chance((a, 0), (b, 0)) - 1.0).abs() < 1e-12, "{a} {b}");
         }
     }
 }

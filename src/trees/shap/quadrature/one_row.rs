@@ -1,13 +1,13 @@
-//! The kernel of [`super::soft`] for a handful of rows, with quadrature points in the lanes.
+//! The kernel of [`super::lanes`] for a handful of rows, with quadrature points in the lanes.
 //!
 //! One row cannot spread the cost of a mispredicted branch, so this keeps `D` and `U` for every
 //! node and makes two straight sweeps over a tree's splits.
 
 use fearless_simd::{dispatch, prelude::*};
 
-use super::Game;
-use super::paths::Paths;
-use super::weights::Rules;
+use crate::shap::Game;
+use crate::shap::paths::Paths;
+use crate::shap::weights::Rules;
 use crate::simd::Real;
 use crate::{Error, Test, Tile, Tree, Watch, report};
 
@@ -56,7 +56,7 @@ impl Sweep {
     }
 }
 
-pub(crate) struct Single<T> {
+pub(crate) struct OneRow<T> {
     /// One for each tree.
     sweeps: Vec<Sweep>,
     rules: Rules<T>,
@@ -71,7 +71,7 @@ struct NodeState<V> {
     weight: V,
 }
 
-impl<T: Real> Single<T> {
+impl<T: Real> OneRow<T> {
     pub fn new(sweeps: Vec<Sweep>) -> Self {
         Self { rules: Rules::new(sweeps.iter().map(|sweep| sweep.points)), sweeps }
     }

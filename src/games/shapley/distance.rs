@@ -53,11 +53,11 @@ pub fn squared_distances(
 pub fn weigh(squared: &mut [f64], count: usize, bandwidth: Option<f64>) -> Vec<f64> {
     let weigh_row = |row: &mut [f64]| {
         let nearest = row.iter().copied().fold(f64::INFINITY, f64::min);
-        row.iter_mut().for_each(|own| *own -= nearest);
+        row.iter_mut().for_each(|square| *square -= nearest);
         let bandwidth = bandwidth.unwrap_or_else(|| default_rate(row).sqrt().recip());
-        row.iter_mut().for_each(|own| *own = (-*own / bandwidth / bandwidth).exp());
+        row.iter_mut().for_each(|square| *square = (-*square / bandwidth / bandwidth).exp());
         let total: f64 = row.iter().sum();
-        row.iter_mut().for_each(|own| *own /= total);
+        row.iter_mut().for_each(|weight| *weight /= total);
         bandwidth
     };
     squared.par_chunks_exact_mut(count.max(1)).map(weigh_row).collect()
@@ -69,15 +69,15 @@ fn default_rate(squared: &[f64]) -> f64 {
     let mut sorted = squared.to_vec();
     let last_near = ((NEAR_ROWS * squared.len() as f64).ceil() as usize).max(1) - 1;
     let edge = *sorted.select_nth_unstable_by(last_near, f64::total_cmp).1;
-    let (near, far): (Vec<f64>, Vec<f64>) = squared.iter().partition(|&&own| own <= edge);
+    let (near, far): (Vec<f64>, Vec<f64>) = squared.iter().partition(|&&square| square <= edge);
     if near.len() as f64 >= NEAR_WEIGHT * squared.len() as f64 {
         return 0.0;
     }
     // Each side's weight, and its mean squared distance under the weights.
     let moments = |side: &[f64], rate: f64| {
-        let terms = side.iter().map(|own| (own, (-rate * own).exp()));
+        let terms = side.iter().map(|square| (square, (-rate * square).exp()));
         let (mass, sum) =
-            terms.fold((0.0, 0.0), |(m, s), (own, weight)| (m + weight, s + own * weight));
+            terms.fold((0.0, 0.0), |(m, s), (square, weight)| (m + weight, s + square * weight));
         (mass, sum / mass)
     };
     // Newton's method on the log-odds of the near side, which rise with the rate.

@@ -10,13 +10,13 @@ use rayon::prelude::*;
 
 use super::Game;
 use super::fragment::Fragment;
+use super::interventional::{Interventional, Remainder};
 use super::lookup::{Lookup, Scratch};
-use super::pairwise::{Pairwise, Remainder};
 use super::paths::Paths;
 use super::plan::{Route, TreePlan};
-use super::program::Program;
-use super::single::{self, Single, Sweep};
-use super::soft::Soft;
+use super::quadrature::compile::Program;
+use super::quadrature::lanes::InLanes;
+use super::quadrature::one_row::{self, OneRow, Sweep};
 use crate::error::check_shape;
 use crate::simd::Real;
 use crate::tile::{TILE_ROWS, cut, parts};
@@ -32,9 +32,9 @@ const KEPT_PLANS: usize = 3;
 const MANY_ROWS: usize = 1 << 18;
 
 enum Direct<T> {
-    Single(Single<T>),
-    Soft(Soft<T>),
-    Pairwise(Pairwise),
+    OneRow(OneRow<T>),
+    InLanes(InLanes<T>),
+    Interventional(Interventional),
 }
 
 struct Pass<T: Real> {
@@ -78,16 +78,16 @@ impl<T: Real> Kept<T> {
 impl<T: Real> Plan<T> {
     fn new(game: &Game, (route, rows): PlanKey) -> Self {
         let plain = game.background.is_none() && game.pairs.is_none();
-        if plain && rows <= single::MOST_ROWS && route != Route::Tables {
+        if plain && rows <= one_row::MOST_ROWS && route != Route::Tables {
             let sweep = |tree| Sweep::new(game, tree, &Paths::new(tree, &game.players));
-            let single = Single::new(game.ensemble.trees.par_iter().map(sweep).collect());
-            return Self { passes: Vec::new(), direct: Direct::Single(single), direct_share: 1.0 };
+            let kernel = OneRow::new(game.ensemble.trees.par_iter().map(sweep).collect());
+            return Self { passes: Vec::new(), direct: Direct::OneRow(kernel), direct_share: 1.0 };
         }
         let plan_tree = |tree| {
             let paths = Paths::new(tree, &game.players);
             let plan = TreePlan::new(game, tree, &paths, (rows, T::LINE), route);
-            let soft = game.background.is_none() && plan.wanted[0];
-            let program = soft.then(|| Program::new(game, tree, &paths, &plan.wanted));
+            let integrated = game.background.is_none() && plan.wanted[0];
+            let program = integrated.then(|| Program::new(game, tree, &paths, &plan.wanted));
             ((plan, paths.most_players()), program)
         };
         let (plans, programs): (Vec<_>, Vec<_>) =
@@ -115,9 +115,14 @@ impl<T: Real> Plan<T> {
                 outputs: game.outputs_of(&game.ensemble.trees[tree]),
                 most_players,
             };
-            Direct::Pairwise(Pairwise::new(plans.into_iter().enumerate().map(remainder).collect()))
+            Direct::Interventional(Interventional::new(
+                plans.into_iter().enumerate().map(remainder).collect(),
+            ))
         } else {
-            Direct::Soft(Soft::new(programs.into_iter().flatten().collect(), game.pairs.is_some()))
+            Direct::InLanes(InLanes::new(
+                programs.into_iter().flatten().collect(),
+                game.pairs.is_some(),
+            ))
         };
         let direct_share = if passes.is_empty() { 1.0 } else { costs[1] / (costs[0] + costs[1]) };
         Self { passes, direct, direct_share }
@@ -172,8 +177,8 @@ impl Job<'_> {
         let plan = kept.plan(game, (self.route, planned));
         let most_rows = match &plan.direct {
             _ if !plan.passes.is_empty() => TILE_ROWS,
-            Direct::Single(_) | Direct::Soft(_) => 256,
-            Direct::Pairwise(_) => slab.div_ceil(64).min(256),
+            Direct::OneRow(_) | Direct::InLanes(_) => 256,
+            Direct::Interventional(_) => slab.div_ceil(64).min(256),
         };
         for start in (0..rows).step_by(slab) {
             let ranges = cut(start..rows.min(start + slab), most_rows);
@@ -217,17 +222,17 @@ impl Job<'_> {
     ) -> Result<(), Error> {
         let (game, watch) = (self.game, (self.watch, plan.direct_share));
         match &plan.direct {
-            Direct::Single(single) => single.add(game, tile, out, self.watch)?,
-            Direct::Soft(soft) => soft.add(game.ensemble.level, tile, out, watch)?,
-            Direct::Pairwise(pairwise) => pairwise.add(game, tile, self.weights, out, watch)?,
+            Direct::OneRow(kernel) => kernel.add(game, tile, out, self.watch)?,
+            Direct::InLanes(kernel) => kernel.add(game.ensemble.level, tile, out, watch)?,
+            Direct::Interventional(kernel) => kernel.add(game, tile, self.weights, out, watch)?,
         }
         // A main effect is what remains of a Shapley value without half of each of its pairs.
         for out in out.chunks_mut(game.stride().max(1)) {
             let (players, pairs) = out.split_at_mut(game.players.count());
             for (&(a, b), pair) in game.pairs().iter().zip(&*pairs) {
                 for player in [a, b] {
-                    let own = players[player as usize].iter_mut();
-                    own.zip(&**pair).for_each(|(own, &pair)| *own -= T::of(0.5) * pair);
+                    let main = players[player as usize].iter_mut();
+                    main.zip(&**pair).for_each(|(main, &pair)| *main -= T::of(0.5) * pair);
                 }
             }
         }

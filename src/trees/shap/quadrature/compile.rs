@@ -1,7 +1,7 @@
-//! Compiles a tree into the flat steps that [`super::soft`] runs.
+//! Compiles a tree into the flat steps that [`super::lanes`] runs.
 
-use super::Game;
-use super::paths::Paths;
+use crate::shap::Game;
+use crate::shap::paths::Paths;
 use crate::{Test, Tree};
 
 /// What a subtree is worth for one output.

@@ -6,7 +6,7 @@ use fearless_simd::{dispatch, prelude::*};
 
 use super::Game;
 use super::walk::{Arrival, Others, Walk, members};
-use super::weights::Orders;
+use super::weights::ShapleyWeights;
 use crate::simd::Real;
 use crate::{Error, Tile, Watch, report};
 
@@ -19,16 +19,16 @@ pub(crate) struct Remainder {
     pub most_players: usize,
 }
 
-pub(crate) struct Pairwise {
+pub(crate) struct Interventional {
     remainders: Vec<Remainder>,
-    orders: Orders,
+    shapley: ShapleyWeights,
 }
 
-impl Pairwise {
+impl Interventional {
     pub fn new(mut remainders: Vec<Remainder>) -> Self {
         remainders.retain(|remainder| remainder.wanted[0]);
         let most = remainders.iter().map(|remainder| remainder.most_players).max();
-        Self { remainders, orders: Orders::new(most.unwrap_or(0)) }
+        Self { remainders, shapley: ShapleyWeights::new(most.unwrap_or(0)) }
     }
 
     /// Adds to a slice for each slot. `weights` has each background row's weight, row by row.
@@ -49,7 +49,7 @@ impl Pairwise {
         for row in 0..tile.rows() {
             let weights = weights.map(|all| &all[(tile.start() + row) * background.rows..]);
             for others in Others::all(background) {
-                let others = (others, weights.map(|own| &own[others.range()]));
+                let others = (others, weights.map(|all_weights| &all_weights[others.range()]));
                 dispatch!(game.ensemble.level, simd => {
                     self.add_row(simd, (game, &mut walk), (tile, row), others, &mut totals)
                 });
@@ -110,7 +110,7 @@ impl Pairwise {
         if worth == 0.0 {
             return;
         }
-        let chance = |a, b| self.orders.chance((known.len(), a), (unknown.len(), b));
+        let chance = |a, b| self.shapley.chance((known.len(), a), (unknown.len(), b));
         let (gain, loss) = (worth * chance(1, 0), worth * chance(0, 1));
         known.iter().for_each(|&player| totals[player] += gain);
         unknown.iter().for_each(|&player| totals[player] -= loss);

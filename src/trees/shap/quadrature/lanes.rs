@@ -16,8 +16,8 @@
 
 use fearless_simd::{Level, dispatch, prelude::*};
 
-use super::program::{Ascent, Partner, Program, Split, Step, Term, Worth};
-use super::weights::{Rule, Rules};
+use super::compile::{Ascent, Partner, Program, Split, Step, Term, Worth};
+use crate::shap::weights::{Rule, Rules};
 use crate::simd::Real;
 use crate::{Error, Tile, Watch, report};
 
@@ -26,7 +26,7 @@ const VECTORS: usize = 8;
 /// Beyond this many vectors of scratch for each of those, steps take one vector at a time.
 const MOST_SCRATCH: usize = 1 << 18;
 
-pub(crate) struct Soft<T> {
+pub(crate) struct InLanes<T> {
     programs: Vec<Program>,
     rules: Rules<T>,
     depth: usize,
@@ -36,7 +36,7 @@ pub(crate) struct Soft<T> {
     interactions: bool,
 }
 
-impl<T: Real> Soft<T> {
+impl<T: Real> InLanes<T> {
     pub fn new(mut programs: Vec<Program>, interactions: bool) -> Self {
         programs.retain(|program| !program.steps.is_empty());
         let rules = Rules::new(programs.iter().map(|program| program.points));
@@ -178,10 +178,10 @@ impl<T: Real, S: Simd, const V: usize> State<T, S, V> {
                 Step::Left => self.descend::<0>(depth, split, rule, points),
                 Step::Right | Step::Across => self.descend::<1>(depth, split, rule, points),
                 Step::Bottom | Step::Up => {
-                    let (own_terms, own_partners);
-                    (own_terms, terms) = terms.split_at(split.terms as usize);
-                    (own_partners, partners) = partners.split_at(split.partners as usize);
-                    self.finish(depth, split, own_terms, own_partners, rule, points);
+                    let (split_terms, split_partners);
+                    (split_terms, terms) = terms.split_at(split.terms as usize);
+                    (split_partners, partners) = partners.split_at(split.partners as usize);
+                    self.finish(depth, split, split_terms, split_partners, rule, points);
                     continue;
                 }
             }
@@ -259,15 +259,15 @@ impl<T: Real, S: Simd, const V: usize> State<T, S, V> {
             }
             sum = match term.ascent {
                 Ascent::Again => sum,
-                Ascent::Unit(own) => ascend!(FIXED, FIXED, [Fixed(1.0), Fixed(0.0)], own),
-                Ascent::From(sides, own) => match sides {
+                Ascent::Unit(target) => ascend!(FIXED, FIXED, [Fixed(1.0), Fixed(0.0)], target),
+                Ascent::From(sides, target) => match sides {
                     [Fixed(_), Fixed(_)] => unreachable!("two fixed children take the unit ascent"),
-                    [Fixed(_), Held(_)] => ascend!(FIXED, HELD, sides, own),
-                    [Fixed(_), Scaled { .. }] => ascend!(FIXED, SCALED, sides, own),
-                    [Held(_), Fixed(_)] => ascend!(HELD, FIXED, sides, own),
-                    [Held(_), Held(_)] => ascend!(HELD, HELD, sides, own),
-                    [Scaled { .. }, Fixed(_)] => ascend!(SCALED, FIXED, sides, own),
-                    _ => ascend!(SCALED, SCALED, sides, own),
+                    [Fixed(_), Held(_)] => ascend!(FIXED, HELD, sides, target),
+                    [Fixed(_), Scaled { .. }] => ascend!(FIXED, SCALED, sides, target),
+                    [Held(_), Fixed(_)] => ascend!(HELD, FIXED, sides, target),
+                    [Held(_), Held(_)] => ascend!(HELD, HELD, sides, target),
+                    [Scaled { .. }, Fixed(_)] => ascend!(SCALED, FIXED, sides, target),
+                    _ => ascend!(SCALED, SCALED, sides, target),
                 },
             };
             self.credit(depth, term, split.player, sum);
@@ -289,18 +289,18 @@ impl<T: Real, S: Simd, const V: usize> State<T, S, V> {
         }
     }
 
-    /// Stores the split's `U` in register `own`, and returns `sum(kappa D delta)`.
+    /// Stores the split's `U` in register `target`, and returns `sum(kappa D delta)`.
     #[inline(always)]
     fn ascend<const LEFT: u8, const RIGHT: u8>(
         &mut self,
         depth: usize,
         split: &Split,
         sides: [Worth; 2],
-        own: u32,
+        target: u32,
         points: usize,
     ) -> Block<T, S, V> {
         let (left, right) = (self.side(sides[0], points), self.side(sides[1], points));
-        let (p, own) = (self.splat(T::of(split.share)), own as usize * points);
+        let (p, target) = (self.splat(T::of(split.share)), target as usize * points);
         let mut sum = [self.splat(T::default()); V];
         let (simd, e) = (self.simd, &self.frames[depth].e);
         let taus = &self.constants[self.constant(depth, TAU)..][..points];
@@ -315,11 +315,13 @@ impl<T: Real, S: Simd, const V: usize> State<T, S, V> {
         for q in 0..points {
             let tau = T::Lanes::<S>::splat(simd, taus[q]);
             let kappa = T::Lanes::<S>::splat(simd, kappas[q]);
-            assert!(own + q < up.len() && left.first + q < up.len() && right.first + q < up.len());
+            assert!(
+                target + q < up.len() && left.first + q < up.len() && right.first + q < up.len()
+            );
             for v in 0..V {
                 let right = right.read::<RIGHT, V>(up, q, v);
                 let delta = left.read::<LEFT, V>(up, q, v) - right;
-                up[own + q][v] = e[v].mul_add(tau, p).mul_add(delta, right);
+                up[target + q][v] = e[v].mul_add(tau, p).mul_add(delta, right);
                 sum[v] = down[q][v].mul_add(kappa * delta, sum[v]);
             }
         }
