@@ -2,6 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --quiet --numprocesses auto --dist loadfile
 RUST := Cargo.toml Cargo.lock $(shell find src -name '*.rs' -o -name Cargo.toml)
 
 .PHONY: demo test test-slow lint bench
@@ -11,11 +12,11 @@ demo: $(VENV)/built $(VENV)/has-demo
 
 test: $(VENV)/built $(VENV)/has-test
 	cargo test --quiet --workspace --exclude whyframe-bindings
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --quiet --numprocesses auto --dist loadfile
+	$(PYTEST)
 
-# Needs Java 17 or newer, and Chromium.
+# The heavy suites, Spark and the browser. Needs Java 17 or newer, and Chromium.
 test-slow: $(VENV)/built $(VENV)/has-slow
-	$(BIN)/python -m pytest --quiet -m 'spark or browser'
+	$(PYTEST) -m '(slow or spark or browser) and not pretrained'
 
 lint: $(VENV)/built $(VENV)/has-lint
 	$(BIN)/ruff check
@@ -36,6 +37,7 @@ $(VENV)/created:
 	touch $@
 
 $(VENV)/built: $(VENV)/created pyproject.toml $(RUST)
+	@echo 'Compiling the Rust kernels. A first build takes several minutes, and prints nothing.'
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
