@@ -206,8 +206,8 @@ def test_forces_meet_at_the_prediction():
 
 def test_compare_draws_values_and_differences():
     chart = wf.plot.compare(people(), [0, 1])
-    own, apart = layers(chart, "bar")
-    assert own["value"].to_list() == ["54", "cook", "1.5", "20", "(missing)", "2"]
+    beside, apart = layers(chart, "bar")
+    assert beside["value"].to_list() == ["54", "cook", "1.5", "20", "(missing)", "2"]
     assert apart["feature", "difference"].rows() == [("age", -4), ("job", 3), ("pay", 0)]
     assert {"row 0: 2.50", "row 1: 1.50"} <= set(texts(chart))
 

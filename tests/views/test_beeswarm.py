@@ -32,10 +32,10 @@ def test_many_rows_are_all_counted_in_few_dots():
     dots = wf.beeswarm(why)
     assert dots.height <= 5_000
     assert dots["feature"].unique(maintain_order=True).equals(wf.importance(why)["feature"])
-    for (feature,), own in dots.group_by("feature"):
+    for (feature,), swarm in dots.group_by("feature"):
         truth = why.filter(feature=feature)["contribution"]
-        assert own["rows"].sum() == 30_000
-        drawn = np.repeat(own["contribution"].to_numpy(), own["rows"].to_numpy())
+        assert swarm["rows"].sum() == 30_000
+        drawn = np.repeat(swarm["contribution"].to_numpy(), swarm["rows"].to_numpy())
         shares = [0.01, 0.25, 0.75, 0.99]
         assert np.quantile(drawn, shares) == pytest.approx(np.quantile(truth, shares), abs=0.12)
     assert_frame_equal(wf.beeswarm(shuffled(why)), dots)

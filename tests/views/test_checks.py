@@ -19,6 +19,10 @@ every_view = pytest.mark.parametrize("view", VIEWS.values(), ids=VIEWS)
 summaries = pytest.mark.parametrize("view", [VIEWS[name] for name in SUMMARIES], ids=SUMMARIES)
 
 
+def named(why, ids):
+    return why.with_columns(row=pl.Series(ids).gather(why["row"]))
+
+
 def test_views_have_their_documented_columns():
     why = people()
     assert {name: " ".join(view(why).columns) for name, view in VIEWS.items()} == {
@@ -99,6 +103,32 @@ def test_a_top_frame_tells_only_one_rows_story(name):
 def test_repeated_keys_are_refused_where_lines_are_paired(name):
     with pytest.raises(wf.WhyframeError, match=r"several lines.*id="):
         VIEWS[name](pl.concat([people(), people()]))
+
+
+@pytest.mark.parametrize(
+    ("ids", "message"),
+    [
+        (["x", "x", "y", "y"], "id '[xy]' is repeated.*id= column of a lazy query"),
+        ([None, None, "y", "z"], "has nulls.*id= column of a lazy query"),
+    ],
+)
+def test_repeated_or_null_ids_are_named_as_the_cause(ids, message, tmp_path):
+    why = named(people(), ids)
+    local = people(method="neighbourhood").with_columns(bandwidth=pl.col("row") + 1.0)
+    # No two rows of one name chose the same feature.
+    chosen = people(method="lime").filter((pl.col("feature") == "age") == (pl.col("row") % 2 == 0))
+    for view in (
+        lambda: wf.dependence(why, "age"),
+        lambda: wf.waterfall(why, ids[0]),
+        lambda: wf.waterfall(why.filter(pl.col("row").eq_missing(ids[0]))),
+        lambda: wf.compare(why, [ids[0], "y"]),
+        lambda: wf.report(why, tmp_path / "report.html"),
+        lambda: wf.importance(named(local, ids)),
+        lambda: wf.importance(named(chosen, ids)),
+    ):
+        with pytest.raises(wf.WhyframeError, match=message):
+            view()
+    assert_frame_equal(wf.importance(why), wf.importance(people()))
 
 
 @every_view

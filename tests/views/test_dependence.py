@@ -62,8 +62,8 @@ def test_each_output_gets_its_own_colour():
 @pytest.mark.parametrize("candidate", ["x", "side"])
 def test_the_score_is_the_mean_adjusted_r2_of_least_squares(candidate):
     why = crowd(1_000).with_columns(pl.col("value").abs())
-    own, values = why.filter(feature="town"), why.filter(feature=candidate)
-    own = own.with_columns(
+    followed, values = why.filter(feature="town"), why.filter(feature=candidate)
+    followed = followed.with_columns(
         pl.col("contribution") + values["value"].fill_null(values["level"].eq_missing("left"))
     )
     number = values["value"].to_numpy()
@@ -76,12 +76,12 @@ def test_the_score_is_the_mean_adjusted_r2_of_least_squares(candidate):
         ]
     )
     expected = 0
-    for _, town in own.with_row_index().group_by("level"):
+    for _, town in followed.with_row_index().group_by("level"):
         target, regressors = town["contribution"].to_numpy(), design[town["index"]]
         fit, _, rank, _ = np.linalg.lstsq(regressors, target)
         unexplained = np.sum((target - regressors @ fit) ** 2) / (town.height - rank)
         expected += town.height / 1_000 * (1 - unexplained / target.var(ddof=1))
-    assert Spread(own, []).score(values) == pytest.approx(expected)
+    assert Spread(followed, []).score(values) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(

@@ -23,8 +23,8 @@ def fitted():
 
 
 def test_importance_is_that_of_the_librarys_contributions(fitted):
-    explainer, frame, own = fitted
-    expected = dict(zip(frame.columns, np.abs(own).mean(axis=0), strict=False))
+    explainer, frame, contributions = fitted
+    expected = dict(zip(frame.columns, np.abs(contributions).mean(axis=0), strict=False))
     for data in (frame, frame.lazy()):
         found = wf.importance(explainer.shap(data))
         assert dict(found["feature", "importance"].rows()) == pytest.approx(expected)
@@ -40,9 +40,11 @@ def test_lazy_and_eager_explanations_give_the_same_views(fitted):
 
 @pytest.mark.parametrize("options", [{}, {"top": 2}, {"dtype": pl.Float32}])
 def test_a_waterfall_ends_at_the_librarys_prediction(fitted, options):
-    explainer, frame, own = fitted
+    explainer, frame, contributions = fitted
     steps = wf.waterfall(explainer.shap(frame, **options), 7)
-    assert (steps["start"][0], steps["end"][-1]) == pytest.approx((own[7, -1], own[7].sum()), 1e-5)
+    assert (steps["start"][0], steps["end"][-1]) == pytest.approx(
+        (contributions[7, -1], contributions[7].sum()), 1e-5
+    )
 
 
 def test_the_interaction_in_the_data_is_found(fitted):
@@ -73,9 +75,9 @@ def test_on_adult_the_effect_of_sex_depends_on_relationship(adult):
 
 
 def test_many_orders_average_to_one_story(fitted):
-    explainer, frame, own = fitted
+    explainer, frame, contributions = fitted
     why = explainer.break_down(frame.head(3), orders=8)
-    assert wf.waterfall(why, 2)["end"][-1] == pytest.approx(own[2].sum())
+    assert wf.waterfall(why, 2)["end"][-1] == pytest.approx(contributions[2].sum())
     assert set(wf.importance(why)["rows"]) == {3}
 
 

@@ -10,7 +10,7 @@ from whyframe.plot import style
 from whyframe.plot.figure import Figure, facet, in_layers, panel
 from whyframe.plot.labels import MISSING, contribution_title, number, term_name, text_width
 from whyframe.views.beeswarm import swarm
-from whyframe.views.long_frame import By, Lines, Why, read
+from whyframe.views.long_frame import By, LongFrame, Why, read
 
 _STEP = 38
 _MOST_LEVELS = 6
@@ -27,7 +27,7 @@ def beeswarm(why: Why, *, top: int | None = 15, by: By = ()) -> Figure:
     return draw_beeswarm(*swarm(read(why, by), top))
 
 
-def draw_beeswarm(lines: Lines, view: pl.DataFrame) -> Figure:
+def draw_beeswarm(lines: LongFrame, view: pl.DataFrame) -> Figure:
     terms = view.select(lines.term).unique()
     names = pl.Series("name", map(term_name, terms.iter_rows(named=True)), pl.String)
     contribution, axis = pl.col("contribution"), ["output", "scale"]

@@ -59,16 +59,16 @@ def _draw(view: pl.DataFrame) -> Figure:
     colors = alt.Scale(domain=names, range=list(style.LEVELS[: len(names)]))
     tips = ["row:N", "feature:N", "value:N", *map(style.amount_tip, ["contribution", "difference"])]
 
-    own = alt.Chart(bars).encode(y=y.axis(style.name_axis()), yOffset=BY_PLACE)
+    by_feature = alt.Chart(bars).encode(y=y.axis(style.name_axis()), yOffset=BY_PLACE)
     key = style.legend(quantity(first["scale"], first["output"]), orient="top", columns=4)
     title = contribution_title(first["scale"], first["output"])
     side_by_side = panel(
-        own.mark_bar().encode(
+        by_feature.mark_bar().encode(
             x=alt.X("contribution:Q", stack=None, axis=style.number_axis(title)),
             color=alt.Color("row:N", scale=colors, legend=key),
             tooltip=tips,
         ),
-        style.text_marks(own, dx=10).encode(x=alt.value("width"), text="value:N"),
+        style.text_marks(by_feature, dx=10).encode(x=alt.value("width"), text="value:N"),
         style.zero_rule(),
         width=340,
         height=height,

@@ -15,7 +15,7 @@ from whyframe.plot.labels import MINUS, MISSING, TIMES, quantity, text_width, va
 from whyframe.views.auto_color import common_levels
 from whyframe.views.beeswarm import GOLDEN, evenly, shade_range
 from whyframe.views.dependence import follow
-from whyframe.views.long_frame import By, Lines, Why, read, survey
+from whyframe.views.long_frame import By, LongFrame, Why, read, survey
 
 #: With more rows than this in a panel, nearby rows share a dot.
 _FEW_ROWS = 3_000
@@ -47,7 +47,7 @@ class _Coloring:
     ends: tuple[float, float]
 
 
-def draw_dependence(lines: Lines, view: pl.DataFrame, feature: str) -> Figure:
+def draw_dependence(lines: LongFrame, view: pl.DataFrame, feature: str) -> Figure:
     check_drawable(view)
     axis, view = lay_out(view)
     # Panels that are coloured by the same feature agree on its colours.

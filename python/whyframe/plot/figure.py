@@ -82,8 +82,8 @@ def arrange(panels: Sequence[Figure], *, columns: int = 2) -> Figure:
     """Lay panels out in a grid. Each keeps its own scales and legends; one panel stays as it is."""
     if len(panels) == 1:
         return panels[0]
-    own = dict.fromkeys(("color", "shape", "size", "opacity"), "independent")
-    return Panels(concat=list(panels), columns=columns, spacing=32, resolve={"scale": own})
+    apart = dict.fromkeys(("color", "shape", "size", "opacity"), "independent")
+    return Panels(concat=list(panels), columns=columns, spacing=32, resolve={"scale": apart})
 
 
 def facet(

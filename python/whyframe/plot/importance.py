@@ -7,7 +7,7 @@ from whyframe.plot import style
 from whyframe.plot.figure import BY_PLACE, Figure, facet, in_layers, panel
 from whyframe.plot.labels import amounts, cohort_texts, contribution_title, term_name
 from whyframe.views.importance import check_top, rank
-from whyframe.views.long_frame import By, Lines, Why, read
+from whyframe.views.long_frame import By, LongFrame, Why, read
 
 _MOST_BARS = 5
 _TIPS = ("feature:N", style.amount_tip("importance"), alt.Tooltip("rows:Q", format=","))
@@ -22,7 +22,7 @@ def importance(why: Why, *, by: By = (), top: int | None = 20) -> Figure:
     return draw_importance(*rank(read(why, by)), top)
 
 
-def draw_importance(lines: Lines, ranked: pl.DataFrame, top: int | None) -> Figure:
+def draw_importance(lines: LongFrame, ranked: pl.DataFrame, top: int | None) -> Figure:
     if ranked["scale"].n_unique() > 1:
         # Different units can't share an axis.
         return facet(ranked, lambda part: _draw(part, top, None), lines.by)

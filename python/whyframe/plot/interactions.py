@@ -9,7 +9,7 @@ from whyframe.plot.figure import Figure, facet, panel
 from whyframe.plot.importance import heat_cells
 from whyframe.plot.labels import amounts, contribution_title
 from whyframe.views.importance import check_top, rank
-from whyframe.views.long_frame import By, Lines, Why, check_columns, read
+from whyframe.views.long_frame import By, LongFrame, Why, check_columns, read
 
 
 def interactions(why: Why, *, top: int | None = 12, by: By = ()) -> Figure:
@@ -25,7 +25,7 @@ def interactions(why: Why, *, top: int | None = 12, by: By = ()) -> Figure:
     return draw_interactions(*rank(read(why, by)), top)
 
 
-def draw_interactions(lines: Lines, ranked: pl.DataFrame, top: int | None) -> Figure:
+def draw_interactions(lines: LongFrame, ranked: pl.DataFrame, top: int | None) -> Figure:
     return facet(ranked, lambda part: _draw(part, top), lines.by)
 
 

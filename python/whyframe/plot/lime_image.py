@@ -73,7 +73,9 @@ def _overlay(story: pl.DataFrame, grey: Floats, shown: Integers) -> Figure:
     most = abs(first["contribution"]) or 1.0
     strength = np.append(story["contribution"], 0)[owners] / most
 
-    up, down = (np.frombuffer(bytes.fromhex(own[1:]), np.uint8) for own in (style.UP, style.DOWN))
+    up, down = (
+        np.frombuffer(bytes.fromhex(color[1:]), np.uint8) for color in (style.UP, style.DOWN)
+    )
     tint = np.where(strength[..., None] > 0, up, down)
     opacity = _STRONGEST * np.abs(strength)[..., None]
     picture = (1 - opacity) * (75 + 175 * grey[..., None]) + opacity * tint
@@ -100,8 +102,8 @@ def _targets(story: pl.DataFrame, owners: Integers, most: float, title: str) -> 
     """An unseen mark in each segment, which carries its tooltip and gives the legend."""
     areas = np.bincount(owners.ravel(), minlength=story.height + 1).clip(min=1)
     y, x = (
-        (np.bincount(owners.ravel(), own.ravel(), len(areas)) / areas)[:-1] / _SHARPNESS
-        for own in np.indices(owners.shape)
+        (np.bincount(owners.ravel(), coordinate.ravel(), len(areas)) / areas)[:-1] / _SHARPNESS
+        for coordinate in np.indices(owners.shape)
     )
     marks = story.select("condition", "contribution", "std_error").with_columns(
         x=x, y=y, size=areas[:-1] / _SHARPNESS**2

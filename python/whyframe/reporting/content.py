@@ -14,7 +14,7 @@ from whyframe.plot.waterfall import draw_waterfall
 from whyframe.views.beeswarm import swarm
 from whyframe.views.dependence import follow
 from whyframe.views.importance import rank
-from whyframe.views.long_frame import Lines, Why, read
+from whyframe.views.long_frame import LongFrame, Why, read
 from whyframe.views.waterfall import SumError, walk
 
 # Together these bound the page's size.
@@ -58,8 +58,8 @@ def gather(why: Why) -> Content:
     outputs = sizes.sort(-pl.col("size"), "output")["output"][:MOST_OUTPUTS].sort()
     leading = min(_LEADING_FEATURES, _MOST_DEPENDENCE_PLOTS // outputs.len())
     chapters = [
-        _chapter(lines.where(own), ranked.filter(own), leading)
-        for own in (pl.col("output") == output for output in outputs)
+        _chapter(lines.where(of_output), ranked.filter(of_output), leading)
+        for of_output in (pl.col("output") == output for output in outputs)
     ]
     return Content(
         rows=lines.frame.select(pl.col("row").n_unique()).collect().item(),
@@ -71,7 +71,7 @@ def gather(why: Why) -> Content:
     )
 
 
-def _chapter(lines: Lines, ranked: pl.DataFrame, leading: int) -> Chapter:
+def _chapter(lines: LongFrame, ranked: pl.DataFrame, leading: int) -> Chapter:
     first = ranked.row(0, named=True)
     leaders = ranked["feature"].unique(maintain_order=True)[:leading].to_list()
     # The matrix shows the pairs, so these plots show each feature alone.
@@ -92,7 +92,7 @@ def _chapter(lines: Lines, ranked: pl.DataFrame, leading: int) -> Chapter:
     )
 
 
-def _waterfalls(lines: Lines, feature: str) -> dict[str, Figure]:
+def _waterfalls(lines: LongFrame, feature: str) -> dict[str, Figure]:
     one_line_a_row = lines.where(pl.col("feature") == feature).frame
     rows = one_line_a_row.select("prediction", "row").sort("prediction", "row").collect()["row"]
     picks = {

@@ -11,7 +11,7 @@ import polars as pl
 
 from whyframe.frames.schema import LABEL
 from whyframe.views.importance import among_first, check_top, rank
-from whyframe.views.long_frame import By, Lines, Why, read
+from whyframe.views.long_frame import By, LongFrame, Why, read
 from whyframe.views.split import split
 
 GOLDEN = 0.6180339887
@@ -46,7 +46,7 @@ def beeswarm(why: Why, *, top: int | None = 15, by: By = ()) -> pl.DataFrame:
     return lines.publish(dots, columns)
 
 
-def swarm(lines: Lines, top: int | None) -> tuple[Lines, pl.DataFrame]:
+def swarm(lines: LongFrame, top: int | None) -> tuple[LongFrame, pl.DataFrame]:
     """The beeswarm, with what its plot needs too.
 
     That is `scale`, the axis's `bend` if it has one, the values at the `low` and `high` ends of

@@ -8,7 +8,7 @@ import polars as pl
 from whyframe.errors import WhyframeError, listing
 from whyframe.frames.schema import LABEL
 from whyframe.views.auto_color import Spread
-from whyframe.views.long_frame import By, Lines, Why, read, repeated_keys, survey
+from whyframe.views.long_frame import By, LongFrame, Why, ambiguous_id, read, survey
 from whyframe.views.split import split
 
 _COLOR = ("color", "color_value", "color_level")
@@ -35,7 +35,7 @@ def dependence(why: Why, feature: str, *, color: str | None = "auto", by: By = (
     return lines.publish(follow(lines, census, feature, color), columns)
 
 
-def follow(lines: Lines, census: pl.DataFrame, feature: str, color: str | None) -> pl.DataFrame:
+def follow(lines: LongFrame, census: pl.DataFrame, feature: str, color: str | None) -> pl.DataFrame:
     """The dependence of surveyed lines, with `scale`."""
     if census.height:
         known = pl.concat([census[name] for name in lines.term]).unique().sort().to_list()
@@ -45,8 +45,8 @@ def follow(lines: Lines, census: pl.DataFrame, feature: str, color: str | None) 
     if lines.paired:
         return _pair_effects(lines, census, feature, color)
 
-    own = lines.frame.filter(pl.col("feature") == feature)
-    held = own.select("row", *lines.panel, "scale", "value", "level", "contribution").collect()
+    followed = lines.frame.filter(pl.col("feature") == feature)
+    held = followed.select("row", *lines.panel, "scale", "value", "level", "contribution").collect()
     if color is None or held.is_empty():
         return _colored(held, None, None).sort("output", "row")
     wanted = pl.col("feature") != feature if color == "auto" else pl.col("feature") == color
@@ -56,7 +56,7 @@ def follow(lines: Lines, census: pl.DataFrame, feature: str, color: str | None) 
     parts = []
     for output in held["output"].unique().sort():
         part = held.filter(pl.col("output") == output)
-        _check_keys(part, keys, feature)
+        _check_keys(part, keys)
         features = {name: values for (of, name), values in columns.items() if of == output}
         candidates = _aligned(part, features, keys)
         if color == "auto":
@@ -76,9 +76,9 @@ def _check_feature(name: object, known: list[str], otherwise: str) -> None:
         )
 
 
-def _check_keys(part: pl.DataFrame, keys: list[str], feature: str) -> None:
+def _check_keys(part: pl.DataFrame, keys: list[str]) -> None:
     if part["row"].n_unique() < part.height and part.n_unique(keys) < part.height:
-        raise repeated_keys(part.filter(part.select(keys).is_duplicated())["row"][0], feature)
+        raise ambiguous_id(part.filter(part.select(keys).is_duplicated())["row"][0])
 
 
 def _colored(part: pl.DataFrame, name: str | None, values: pl.DataFrame | None) -> pl.DataFrame:
@@ -97,7 +97,7 @@ def _aligned(
     for name in sorted(features):
         values = features[name]
         if not wanted.equals(values.select(keys)):
-            _check_keys(values, keys, name)
+            _check_keys(values, keys)
             values = wanted.join(
                 values, on=keys, how="left", nulls_equal=True, maintain_order="left"
             )
@@ -105,7 +105,7 @@ def _aligned(
 
 
 def _pair_effects(
-    lines: Lines, census: pl.DataFrame, feature: str, color: str | None
+    lines: LongFrame, census: pl.DataFrame, feature: str, color: str | None
 ) -> pl.DataFrame:
     first = pl.col("feature") == feature
     involved = first | (pl.col("other") == feature)

@@ -3,7 +3,7 @@
 import polars as pl
 
 from whyframe.errors import check_count
-from whyframe.views.long_frame import By, Lines, Why, check_unique, read, survey
+from whyframe.views.long_frame import By, LongFrame, Why, check_unique, read, survey
 
 
 def importance(why: Why, *, by: By = (), top: int | None = None) -> pl.DataFrame:
@@ -36,7 +36,7 @@ def among_first(top: int | None, groups: list[str]) -> pl.Expr:
     return place >= 0 if top is None else place < top
 
 
-def rank(lines: Lines, *measures: pl.Expr) -> tuple[Lines, pl.DataFrame]:
+def rank(lines: LongFrame, *measures: pl.Expr) -> tuple[LongFrame, pl.DataFrame]:
     """`survey`, with each term's `importance`, sorted."""
     lines, census = survey(lines, *measures)
     if "lime" in census["method"]:
@@ -47,7 +47,7 @@ def rank(lines: Lines, *measures: pl.Expr) -> tuple[Lines, pl.DataFrame]:
     return lines, ranked
 
 
-def _count_unchosen(lines: Lines, census: pl.DataFrame) -> pl.DataFrame:
+def _count_unchosen(lines: LongFrame, census: pl.DataFrame) -> pl.DataFrame:
     """LIME lists only the features that it chose, so its means are over all of a panel's rows."""
     surrogate = pl.col("method") == "lime"
     chosen = lines.where(surrogate)

@@ -1,7 +1,7 @@
 """Read a user's long frame, and refuse one from which a view would mislead.
 
 Every view starts here. Cohort columns travel under the names `by_0`, `by_1`, ..., because Polars
-reads some names, such as `*`, as patterns. `Lines.publish` gives the user's names back.
+reads some names, such as `*`, as patterns. `LongFrame.publish` gives the user's names back.
 """
 
 from collections.abc import Collection, Sequence
@@ -15,6 +15,7 @@ from whyframe.errors import WhyframeError, listing
 from whyframe.frames.schema import LABEL, LEADING, OTHER, PAIR, TRAILING
 from whyframe.libraries import home_of
 from whyframe.processes import check_not_forked
+from whyframe.views.thinning import ROW_SET, is_thinned
 
 Why: TypeAlias = pl.DataFrame | pl.LazyFrame
 By: TypeAlias = str | Sequence[str] | None
@@ -30,7 +31,7 @@ _CONVERTERS = {
 
 
 @dataclass(frozen=True)
-class Lines:
+class LongFrame:
     """The columns of a long frame that views read, in known types."""
 
     frame: pl.LazyFrame
@@ -38,6 +39,8 @@ class Lines:
     by: dict[str, str]
     #: Whether the lines are pairs of features, from `interactions`.
     paired: bool
+    #: Whether rows may have features of their own, as LIME's and a text's do.
+    ragged: bool
 
     @property
     def panel(self) -> list[str]:
@@ -54,7 +57,7 @@ class Lines:
         """The term's columns, with the values that a row has for it."""
         return ["feature", "value", "level", *(PAIR if self.paired else ())]
 
-    def where(self, wanted: pl.Expr) -> "Lines":
+    def where(self, wanted: pl.Expr) -> "LongFrame":
         return replace(self, frame=self.frame.filter(wanted))
 
     def publish(self, view: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
@@ -87,21 +90,21 @@ def check_columns(why: object, needed: Collection[str], source: str) -> pl.Schem
     return schema
 
 
-def read(why: Why, by: By = (), *, extra: Sequence[str] = ()) -> Lines:
+def read(why: Why, by: By = (), *, extra: Sequence[str] = ()) -> LongFrame:
     """Check a long frame's columns, without reading its lines. `extra` columns are carried."""
     needed = [*LEADING, *TRAILING]
     schema = check_columns(
         why, [*needed, *extra], "explainer.shap(data), or the long frame of another method"
     )
     paired = all(name in schema for name in PAIR)
-    own = [name for name in ("order", "bandwidth") if name in schema]
-    names = dict.fromkeys([*needed, *(PAIR if paired else ()), *own, *extra])
+    of_method = [name for name in ("order", "bandwidth") if name in schema]
+    names = dict.fromkeys([*needed, *(PAIR if paired else ()), *of_method, *extra])
     cohorts = {f"by_{index}": name for index, name in enumerate(_cohort_names(by, schema))}
     frame = why.lazy().select(
         *(_typed(name, schema[name]) for name in names),
         *(pl.nth(schema.names().index(name)).alias(key) for key, name in cohorts.items()),
     )
-    return Lines(frame, cohorts, paired)
+    return LongFrame(frame, cohorts, paired, ragged="condition" in schema)
 
 
 def _cohort_names(by: By, schema: pl.Schema) -> list[str]:
@@ -128,15 +131,22 @@ def _typed(name: str, dtype: pl.DataType) -> pl.Expr:
     return column
 
 
-def survey(lines: Lines, *measures: pl.Expr) -> tuple[Lines, pl.DataFrame]:
+def survey(lines: LongFrame, *measures: pl.Expr) -> tuple[LongFrame, pl.DataFrame]:
     """Check every line for a view of many rows, and measure each feature on the way.
 
     Returns the lines with a break-down's orders averaged, and a table with one line for each
     panel and term: `scale`, `method`, `rows`, `size` (the sum of sizes) and the `measures`.
     """
-    census = take_census(lines, *measures)
+    census = take_census(lines, *measures, ROW_SET)
     check_whole(census)
     settled = settle(lines, census)
+    if not lines.ragged and is_thinned(settled.frame, census, lines.by, lines.term):
+        raise WhyframeError(
+            "Each feature has lines for only some of this frame's rows, as when it was made with "
+            f"top= and its {OTHER!r} lines were filtered away. A view of the lines that are left "
+            "would overstate the contributions. Explain the rows without top=, and filter whole "
+            "rows or whole features."
+        )
     return settled, census if settled is lines else take_census(settled, *measures)
 
 
@@ -149,7 +159,7 @@ def check_whole(census: pl.DataFrame) -> None:
         )
 
 
-def take_census(lines: Lines, *measures: pl.Expr) -> pl.DataFrame:
+def take_census(lines: LongFrame, *measures: pl.Expr) -> pl.DataFrame:
     contribution = pl.col("contribution")
     census = (
         lines.frame.group_by(*lines.panel, *lines.term, "scale", "method")
@@ -165,7 +175,7 @@ def take_census(lines: Lines, *measures: pl.Expr) -> pl.DataFrame:
     return census.drop("known")
 
 
-def settle(lines: Lines, census: pl.DataFrame) -> Lines:
+def settle(lines: LongFrame, census: pl.DataFrame) -> LongFrame:
     """Refuse mixed scales, methods and bandwidths, and average a break-down's orders.
 
     `census` is any frame with the lines' combinations of cohorts, scale and method.
@@ -189,20 +199,22 @@ def _mixed(what: str, column: str, found: pl.Series) -> str:
     )
 
 
-def _check_one_bandwidth(lines: Lines) -> None:
+def _check_one_bandwidth(lines: LongFrame) -> None:
     # By default each row has a bandwidth of its own, so only several for one row are a sweep.
     swept = (
         lines.frame.group_by(*lines.panel, "row")
-        .agg(pl.col("bandwidth").unique())
+        .agg(pl.col("bandwidth").unique(), predictions=pl.col("prediction").n_unique())
         .filter(pl.col("bandwidth").list.len() > 1)
         .head(1)
         .collect()
     )
     if swept.height:
+        if swept["predictions"][0] > 1:
+            raise ambiguous_id(swept["row"][0])
         raise WhyframeError(_mixed("bandwidths", "bandwidth", swept["bandwidth"][0]))
 
 
-def _average_orders(lines: Lines) -> Lines:
+def _average_orders(lines: LongFrame) -> LongFrame:
     check_unique(lines, "order")
     keys = [*lines.panel, "row", *lines.term]
     contribution = pl.col("contribution")
@@ -216,22 +228,32 @@ def _average_orders(lines: Lines) -> Lines:
     return replace(lines, frame=averaged.collect().lazy())
 
 
-def check_unique(lines: Lines, *also: str) -> None:
-    """Refuse lines that can't be told apart, before a view pairs them by row."""
+def check_unique(lines: LongFrame, *also: str) -> None:
+    """Refuse rows that can't be told apart, before a view pairs lines by row."""
+    # Two rows of one name may have no feature in common, but a row has only one prediction.
     repeated = (
-        lines.frame.group_by(*lines.panel, "row", *lines.term, *also)
-        .len()
-        .filter(pl.col("len") > 1)
+        lines.frame.group_by(*lines.panel, "row", *also)
+        .agg(
+            extra=pl.len() - pl.struct(lines.term).n_unique(),
+            predictions=pl.col("prediction").n_unique(),
+        )
+        .filter((pl.col("extra") > 0) | (pl.col("predictions") > 1))
         .head(1)
         .collect()
     )
     if repeated.height:
-        raise repeated_keys(repeated["row"][0], repeated["feature"][0])
+        raise ambiguous_id(repeated["row"][0])
 
 
-def repeated_keys(row: object, feature: object) -> WhyframeError:
+def ambiguous_id(row: object) -> WhyframeError:
+    """The refusal of a value of `row` that does not name one row."""
+    if row is None:
+        return WhyframeError(
+            "The frame's `row` column has nulls, so some rows have no name. That happens when the "
+            "id= column of a lazy query has nulls. Fill them, or explain without id=."
+        )
     return WhyframeError(
-        f"Row {row!r} has several lines for {feature!r}, as when two frames are concatenated. "
-        "Explain with id= so that each row has a name of its own, filter to one frame, or "
-        "separate the frames with by= where the view has it."
+        f"The id {row!r} is repeated, so one feature has several lines for it. Either the id= "
+        "column of a lazy query repeats it, or frames were concatenated. Explain with an id= that "
+        "is unique, filter to one frame, or separate the frames with by= where the view has it."
     )

@@ -10,8 +10,9 @@ from whyframe.errors import WhyframeError, listing
 from whyframe.frames.schema import LABEL, OTHER
 from whyframe.views.importance import among_first, check_top
 from whyframe.views.long_frame import (
-    Lines,
+    LongFrame,
     Why,
+    ambiguous_id,
     check_unique,
     check_whole,
     read,
@@ -60,9 +61,11 @@ def compare(why: Why, rows: Iterable[object], *, top: int | None = 10) -> pl.Dat
     return contrast(lines, rows, top, fold_one=True).select(columns)
 
 
-def only_row(lines: Lines) -> object:
+def only_row(lines: LongFrame) -> object:
     """The name of a frame's one row, or None if it is empty."""
     rows = lines.frame.select(pl.col("row").unique()).collect()["row"]
+    if rows.has_nulls():
+        raise ambiguous_id(None)
     if len(rows) > 1:
         raise WhyframeError(
             f"The frame has {len(rows):,} rows, and this tells the story of one. Name it with row=."
@@ -70,7 +73,7 @@ def only_row(lines: Lines) -> object:
     return rows.first()
 
 
-def pick_rows(lines: Lines, rows: Sequence[object]) -> Lines:
+def pick_rows(lines: LongFrame, rows: Sequence[object]) -> LongFrame:
     """Hold the lines of a few rows in memory, refusing a row that a frame with lines lacks."""
     dtype = lines.frame.collect_schema()["row"]
     wanted = [_as_row(row, dtype) for row in rows]
@@ -79,6 +82,8 @@ def pick_rows(lines: Lines, rows: Sequence[object]) -> Lines:
     unknown = [row for row, one in zip(rows, wanted, strict=True) if not one.is_in(found).any()]
     if unknown:
         known = lines.frame.select("row").head(10_000).collect()["row"].unique().sort()
+        if known.has_nulls():
+            raise ambiguous_id(None)
         if known.len():
             raise WhyframeError(
                 f"The frame has no row {listing(unknown)}. Its `row` column holds {dtype}, such "
@@ -95,7 +100,7 @@ def _as_row(row: object, dtype: pl.DataType) -> pl.Series:
         return pl.Series([], dtype=dtype)
 
 
-def _told(lines: Lines, rows: Sequence[object]) -> pl.DataFrame:
+def _told(lines: LongFrame, rows: Sequence[object]) -> pl.DataFrame:
     """One line for each of these rows' outputs and terms."""
     picked = pick_rows(lines, rows)
     settled = settle(picked, take_census(picked))
@@ -103,7 +108,7 @@ def _told(lines: Lines, rows: Sequence[object]) -> pl.DataFrame:
     return settled.frame.collect()
 
 
-def walk(lines: Lines, row: object, top: int | None, *, fold_one: bool = False) -> pl.DataFrame:
+def walk(lines: LongFrame, row: object, top: int | None, *, fold_one: bool = False) -> pl.DataFrame:
     """The waterfall, with `scale`, `base`, `prediction`, and the terms `folded` in each line."""
     check_top(top)
     row = only_row(lines) if row is None else row
@@ -136,7 +141,8 @@ def _check_sums(told: pl.DataFrame, row: object) -> None:
             f"Those of {missed['method']} describe a surrogate: explain the row with shap instead, "
             f"or draw them with wf.plot.{missed['method']}."
             if missed["method"] in ("lime", "tangent")
-            else "If the frame was filtered, filter whole rows and keep all their features."
+            else "If the frame was filtered, filter whole rows and keep all their features, with "
+            f"any {OTHER!r} line."
         )
         raise SumError(
             f"The contributions of row {row!r} don't sum to its prediction: they lead to "
@@ -144,7 +150,7 @@ def _check_sums(told: pl.DataFrame, row: object) -> None:
         )
 
 
-def _fold(lines: Lines, told: pl.DataFrame, top: int | None, fold_one: bool) -> pl.DataFrame:
+def _fold(lines: LongFrame, told: pl.DataFrame, top: int | None, fold_one: bool) -> pl.DataFrame:
     """Keep the `top` lines of each row and output by `weight`, and sum the rest into one.
 
     A chart does not `fold_one`, as that line's name takes no more room than "1 other feature".
@@ -175,7 +181,7 @@ def _fold(lines: Lines, told: pl.DataFrame, top: int | None, fold_one: bool) -> 
 
 
 def contrast(
-    lines: Lines, rows: Iterable[object], top: int | None, *, fold_one: bool = False
+    lines: LongFrame, rows: Iterable[object], top: int | None, *, fold_one: bool = False
 ) -> pl.DataFrame:
     """The comparison, with `scale`, `prediction`, `folded` and each row's `place` in `rows`."""
     check_top(top)

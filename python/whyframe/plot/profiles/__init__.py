@@ -34,7 +34,7 @@ def partial_dependence(
     if ice is None:
         return _draw(means, means.curves, data, "mean {}")
     single = read_profile(ice, "prediction", "explainer.ice(data, features)", (), curves)
-    scales = [set(own.means["scale"]) for own in (single, means)]
+    scales = [set(drawn.means["scale"]) for drawn in (single, means)]
     if single.curves is None or single.centred != means.centred or not scales[0] <= scales[1]:
         raise WhyframeError(
             "ice= needs the result of explainer.ice(data, features), on the scale of the mean "
@@ -70,8 +70,8 @@ def _draw(profile: Profile, curves: pl.DataFrame | None, data: Any, wording: str
         first = part.row(0, named=True)
         # Panels of one output share their scale, so that a flat curve looks flat.
         alike = (pl.col("output") == first["output"]) & (pl.col("scale") == first["scale"])
-        peers = [own.filter(alike) for own in (means, curves) if own is not None]
-        lone = [own.filter(pl.col("other").is_null()) for own in peers]
+        peers = [frame.filter(alike) for frame in (means, curves) if frame is not None]
+        lone = [frame.filter(pl.col("other").is_null()) for frame in peers]
         look = Look(
             wording.format(quantity(first["scale"], first["output"])),
             profile.by if first["apart"] is None else None,
@@ -82,14 +82,14 @@ def _draw(profile: Profile, curves: pl.DataFrame | None, data: Any, wording: str
             terms = (pl.col("feature") == first["feature"]) & (pl.col("other") == first["other"])
             chart = draw_surface(part, look, peers[0].filter(terms)["y"])
         else:
-            own = pl.col("feature") == first["feature"]
+            in_panel = pl.col("feature") == first["feature"]
             if first["apart"] is not None and curves is profile.curves:
-                own &= pl.col("cohort") == first["apart"]
+                in_panel &= pl.col("cohort") == first["apart"]
             chart = draw_curve(
                 part,
                 look,
-                pl.concat(own["y"] for own in lone),
-                None if curves is None else lone[1].filter(own),
+                pl.concat(frame["y"] for frame in lone),
+                None if curves is None else lone[1].filter(in_panel),
                 None if table is None else nameless(table[first["feature"]]),
             )
         if profile.by is not None and first["apart"] is not None:

@@ -57,7 +57,7 @@ class Along:
 
     def channel(self, kind: Any, field: str, grid: bool = True) -> Any:
         if not self.numeric:
-            crowded = kind is alt.X and sum(len(own) + 2 for own in self.points) > 48
+            crowded = kind is alt.X and sum(len(point) + 2 for point in self.points) > 48
             axis = style.name_axis(self.name, labelAngle=-40 if crowded else 0)
             scale = alt.Scale(type="band", domain=self.points, paddingInner=0, paddingOuter=0)
             return kind(f"{field}:N", scale=scale, axis=axis)

@@ -61,7 +61,7 @@ def read_profile(profile: Why, measure: str, source: str, by: By, most_curves: i
         centred = bool((starts["y"] == 0).all())
         ids = lines["row"].unique(maintain_order=True)
         chosen = ids.sample(min(most_curves, len(ids)), seed=0).to_frame()
-        # An `id=` may repeat, and each of its rows is a curve.
+        # Concatenated frames may repeat an id, and each of its rows is a curve.
         copy = pl.int_range(pl.len()).over("row", *PANEL, *_POINT)
         curves = lines.join(chosen, on="row", how="semi", nulls_equal=True, maintain_order="left")
         curves = curves.with_columns(copy=copy)
