@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from whyframe.methods.surrogate.fitting import Recipe, Table
+from whyframe.methods.surrogate.fitting import Design, Recipe
 from whyframe.models.catboost.encoding import Lookup
 from whyframe.models.trees import Input, Tree
 
@@ -78,8 +78,8 @@ class HashTables:
 
 def city_hashes(column: pl.Series) -> NDArray[np.uint32]: ...
 def fit_table(
-    sample: tuple[Table, Table, NDArray[np.uintp]],
-    rows: Table,
+    sample: tuple[Design, Design, NDArray[np.uintp]],
+    rows: Design,
     multipliers: _Floats,
     kernel: tuple[str, float | None],
     recipe: Recipe,

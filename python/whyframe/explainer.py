@@ -11,11 +11,12 @@ from whyframe.errors import check_choice, listing
 from whyframe.expressions import Expressions
 from whyframe.frames.batch import LocalMethod
 from whyframe.frames.lazy import run_local
+from whyframe.games.scales import Scale
 from whyframe.methods import break_down, interactions, neighbourhood, permutation, profiles, tangent
 from whyframe.methods.lime import tabular
 from whyframe.methods.predict import Predict
 from whyframe.methods.shap import Shap
-from whyframe.subject import Names, Scale, Subject, as_names
+from whyframe.subject import Names, Subject, as_names
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar
@@ -104,7 +105,7 @@ class Explainer:
         return dict(
             zip(
                 self.outputs,
-                subject.outputs.scores(subject.base(), subject.unit).tolist(),
+                subject.outputs.scores(subject.game.base()[:, 0], subject.unit).tolist(),
                 strict=True,
             )
         )

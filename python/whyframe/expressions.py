@@ -16,10 +16,11 @@ from whyframe.errors import WhyframeError, check_choice, check_count
 from whyframe.frames.batch import Batch
 from whyframe.frames.long import DIRECTIONS, described, leaders
 from whyframe.frames.schema import LABEL
+from whyframe.games.scales import Scale
 from whyframe.methods.predict import Predict
 from whyframe.methods.shap import Shap
 from whyframe.processes import check_not_forked
-from whyframe.subject import Scale, Subject
+from whyframe.subject import Subject
 
 
 def _struct(columns: Sequence[pl.Series], names: Sequence[str]) -> pl.Series:
@@ -38,7 +39,8 @@ def _predictions(scale: Scale | None, batch: Batch) -> pl.Series:
 def _contributions(method: Shap, batch: Batch) -> pl.Series:
     found = method.attribute(batch)
     structs = [
-        _struct([pl.Series(c) for c in own], batch.players.names) for own in found.contribution
+        _struct([pl.Series(c) for c in values], batch.players.names)
+        for values in found.contribution
     ]
     return _by_output(structs, found.labels)
 
@@ -55,7 +57,7 @@ def _reasons(method: Shap, top: int, direction: str, batch: Batch) -> pl.Series:
         return pl.Series(pa.LargeListArray.from_arrays(offsets, reasons))
 
     found = method.attribute(batch)
-    return _by_output([ranked_list(own) for own in found.contribution], found.labels)
+    return _by_output([ranked_list(values) for values in found.contribution], found.labels)
 
 
 @dataclass(frozen=True)

@@ -1,27 +1,28 @@
 """What an Explainer explains: a model, its outputs, scale, groups and background."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
 
-import numpy as np
 import polars as pl
 
 from whyframe.arguments import as_list
 from whyframe.arrays import Floats
+from whyframe.caching import cached_property
 from whyframe.columns.matching import model_columns
 from whyframe.columns.tables import as_frame
 from whyframe.errors import WhyframeError, check_choice, listing
+from whyframe.games import Background, Game, game_for
+from whyframe.games.cache import Cache
+from whyframe.games.players import Players, players_among
+from whyframe.games.scales import Scale, scores_on, unit_on
 from whyframe.models import read_model
 from whyframe.models.model import Model, ReadOptions
-from whyframe.models.trees import TreeModel
 from whyframe.outputs import Outputs
 from whyframe.processes import check_not_forked
 from whyframe.progress import Advance
 
-Scale = Literal["raw", "response"]
 Names = str | Iterable[str]
-T = TypeVar("T")
 
 
 def as_names(names: Names | None) -> tuple[str, ...]:
@@ -38,30 +39,10 @@ def as_names(names: Names | None) -> tuple[str, ...]:
     return given
 
 
-@dataclass(frozen=True, eq=False)
-class Players:
-    """The features that results speak of: single columns, and groups of them.
-
-    A subject keeps one for each spelling of its columns, so identity serves as a quick key.
-    """
-
-    names: tuple[str, ...]
-    #: The positions of each player's columns.
-    members: tuple[tuple[int, ...], ...]
-    #: Whether each player is one of `groups=`.
-    grouped: tuple[bool, ...]
-
-    def __len__(self) -> int:
-        return len(self.names)
-
-    def of_column(self) -> list[int]:
-        """The player of each column."""
-        pairs = ((column, player) for player, own in enumerate(self.members) for column in own)
-        return [player for _, player in sorted(pairs)]
-
-
 @dataclass(eq=False)
 class Subject:
+    """All else is derived from the fields on first use, so a `replace`d copy starts afresh."""
+
     model: Model
     #: Every label that could be explained, and those that are unless a call says otherwise.
     all_outputs: Outputs
@@ -70,7 +51,6 @@ class Subject:
     groups: Mapping[str, tuple[str, ...]]
     #: The model's columns of the reference rows.
     background: pl.DataFrame | None
-    _cache: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     @staticmethod
     def read(
@@ -111,19 +91,24 @@ class Subject:
                 raise WhyframeError("The background has no rows. Give at least one reference row.")
             subject.background = model_columns(model, background, (), "background")
             subject.players(subject.background.columns)
-            subject.background_scores()
+            subject.game.base()
         elif model.features is not None and not model.underscores:
             subject.players(model.features)
         return subject
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_cache": {}}
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
-    def cached(self, key: Hashable, make: Callable[[], T]) -> T:
-        """Work that calls share. Threads that race each make it, and all then use the first."""
-        check_not_forked()
-        found: T = self._cache[key] if key in self._cache else self._cache.setdefault(key, make())
-        return found
+    @cached_property
+    def game(self) -> Game:
+        background, rows = None, self.background
+        if rows is not None:
+            background = Background(rows, self.players(rows.columns), self.model, self.scale)
+        return game_for(self.model, background, self.scale)
+
+    @cached_property
+    def _spellings(self) -> Cache:
+        return Cache()
 
     @property
     def unit(self) -> str:
@@ -131,12 +116,7 @@ class Subject:
         return self.unit_on(self.scale)
 
     def unit_on(self, scale: Scale) -> str:
-        return self.model.link.raw_unit if scale == "raw" else self.model.link.response_unit
-
-    @property
-    def additive(self) -> bool:
-        """Whether the explained scale is the raw one, on which trees add up."""
-        return self.scale == "raw" or self.model.link.is_identity
+        return unit_on(self.model, scale)
 
     def rows(self, frame: pl.DataFrame, spare: Sequence[str] = ()) -> pl.DataFrame:
         """The model's columns of a frame, in the model's order."""
@@ -148,48 +128,18 @@ class Subject:
         names = tuple(columns)
         # Comparing thousands of names is quicker than hashing them.
         key = ("players", None if names == self.model.features else names)
-        return self.cached(key, lambda: _players(names, self.groups))
-
-    def model_scores(
-        self, rows: pl.DataFrame, scale: Scale | None = None, advance: Advance | None = None
-    ) -> Floats:
-        """A line for each of the model's own outputs."""
-        raw = (scale or self.scale) == "raw"
-        return (
-            self.model.predict(rows, advance) if raw else self.model.predict_response(rows, advance)
-        )
+        return self._spellings.get(key, lambda: players_among(names, self.groups), 16)
 
     def predict(
         self, rows: pl.DataFrame, scale: Scale | None = None, advance: Advance | None = None
     ) -> Floats:
         """A line for each of `outputs`."""
-        scores = self.model_scores(rows, scale, advance)
+        scores = scores_on(self.model, scale or self.scale, rows, advance)
         return self.outputs.scores(scores, self.unit_on(scale or self.scale))
 
     def reference_rows(self, purpose: str) -> pl.DataFrame:
         """The background, which `purpose` cannot do without."""
-        if self.background is None:
-            raise WhyframeError(
-                f"{purpose} needs a background: rows to compare with, such as a few hundred from "
-                "the training data. Pass them as Explainer(model, background)."
-            )
-        return self.background
-
-    def background_scores(self) -> Floats:
-        """`model_scores` of the background."""
-        return self.cached("scores", lambda: self.model_scores(self.reference_rows("This model")))
-
-    def base(self) -> Floats:
-        """The average prediction of each of the model's own outputs."""
-
-        def average() -> Floats:
-            if self.background is None and isinstance(self.model, TreeModel):
-                if self.additive:
-                    return np.array(self.model.ensemble.expectation())
-                self.reference_rows('scale="response"')
-            return np.asarray(self.background_scores().mean(axis=1))
-
-        return self.cached("base", average)
+        return self.game.require_background(purpose).rows
 
 
 def _labels_in_code_order(categories: Mapping[str, Any] | None) -> dict[str, tuple[object, ...]]:
@@ -239,25 +189,3 @@ def _check_categories(model: Model, categories: Mapping[str, Any] | None) -> Non
                 "to the next. Give an Enum, or the labels in the order of the codes used in "
                 "fitting."
             )
-
-
-def _players(columns: tuple[str, ...], groups: Mapping[str, tuple[str, ...]]) -> Players:
-    places = {name: at for at, name in enumerate(columns)}
-    group_of: dict[str, str] = {}
-    for group, members in groups.items():
-        if not members or any(name not in places for name in members):
-            raise WhyframeError(
-                f"The group {group!r} holds {listing(members)}, but the model's features are "
-                f"{listing(columns)}. List one or more of those."
-            )
-        for name in members:
-            if name in group_of:
-                raise WhyframeError(f"groups= lists {name!r} twice. Put it in one group only.")
-            group_of[name] = group
-    if clashes := [group for group in groups if group in places and group not in group_of]:
-        raise WhyframeError(
-            f"The group {clashes[0]!r} has the name of a feature outside it. Rename the group."
-        )
-    names = tuple(dict.fromkeys(group_of.get(name, name) for name in columns))
-    own = tuple(tuple(places[member] for member in groups.get(name, (name,))) for name in names)
-    return Players(names, own, tuple(name in groups for name in names))

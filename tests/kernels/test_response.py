@@ -8,7 +8,6 @@ import oracles
 import whyframe as wf
 from oracles import Split, problems
 from whyframe.frames.batch import Batch
-from whyframe.methods.tree_response import exact_pairs
 from whyframe.models.links import Link
 
 FUNCTIONS = {
@@ -25,7 +24,9 @@ def solve(model, rows, background, groups=None):
     subject = wf.Explainer(
         model, oracles.as_frame(background), scale="response", groups=groups
     )._subject
-    return exact_pairs(Batch.of(subject, oracles.as_frame(rows)), model, subject.outputs)
+    batch = Batch.of(subject, oracles.as_frame(rows))
+    solved = subject.game.shapley(batch, subject.outputs.distinct)
+    return solved.values, solved.unsolved
 
 
 @pytest.mark.parametrize("function", FUNCTIONS)
@@ -34,7 +35,9 @@ def solve(model, rows, background, groups=None):
 def test_values_equal_the_definition(problem, function):
     link = Link(function, "score", "prediction", 0.7)
     model = oracles.tree_model(problem.forest, problem.columns, problem.width, link)
-    groups = {f"g{at}": [f"x{column}" for column in own] for at, own in enumerate(problem.members)}
+    groups = {
+        f"g{at}": [f"x{column}" for column in held] for at, held in enumerate(problem.members)
+    }
     values, remaining = solve(model, problem.rows, problem.background, groups)
 
     def respond(rows):

@@ -16,7 +16,8 @@ import oracles
 import whyframe as wf
 from datasets import CITIES
 from profiles.fitted import FRAME, NAMES, SMALL, TABLE, TARGET, fitted
-from whyframe.methods.profiles import changes, dependence
+from whyframe.games import replaced
+from whyframe.methods.profiles import dependence
 
 COLUMNS = ["output", "feature", "value", "level", "scale", "prediction"]
 
@@ -89,8 +90,9 @@ def test_parts_and_blocks_change_nothing(name, monkeypatch):
     ]
     expected = [call() for call in calls]
     monkeypatch.setattr(dependence, "_ROWS_A_PART", 170)
-    monkeypatch.setattr(changes, "_SCORES_A_BLOCK", 700)
-    monkeypatch.setattr(changes, "_CELLS_A_CALL", 1500)
+    monkeypatch.setattr(dependence, "_NUMBERS_A_ROW", 100_000)
+    monkeypatch.setattr(replaced, "_SCORES_A_BLOCK", 700)
+    monkeypatch.setattr(replaced, "_CELLS_A_CALL", 1500)
     monkeypatch.setattr(
         "whyframe.models.trees.TreeModel.parts", lambda *_: [slice(99), slice(99, None)]
     )

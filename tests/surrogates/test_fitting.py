@@ -10,7 +10,7 @@ from sklearn.linear_model import Ridge
 from sklearn.tree import DecisionTreeRegressor
 
 from whyframe import WhyframeError, _native
-from whyframe.methods.surrogate.fitting import Recipe, Surrogate, Table
+from whyframe.methods.surrogate.fitting import Design, Recipe, Surrogate
 
 
 class Problem:
@@ -25,7 +25,7 @@ class Problem:
         regressors = np.vstack([codes == codes[:, :1], values]).T
         width = coded + valued
         scores = np.sin(rng.normal(size=(2, width)) @ regressors.T / width**0.5) + 100
-        table = Table(codes, values, places, scores + rng.normal(0, 0.1, scores.shape))
+        table = Design(codes, values, places, scores + rng.normal(0, 0.1, scores.shape))
         self.row, self.sample = table.take(np.arange(1)), table.take(np.arange(1, samples + 1))
         self.own, self.x, self.y = regressors[0], regressors[1:], self.sample.scores
         self.kernel = (distance, {"euclidean": 0.6 * width**0.5, "cosine": 0.25}.get(distance))

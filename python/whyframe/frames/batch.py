@@ -9,11 +9,12 @@ import polars as pl
 from whyframe.arrays import even_slices
 from whyframe.caching import cached_property
 from whyframe.columns.few_rows import FEW_ROWS
-from whyframe.columns.series import INDEX
+from whyframe.columns.series import INDEX, nan_as_null
 from whyframe.errors import WhyframeError, listing
 from whyframe.frames.cells import Cells
+from whyframe.games.players import Players
 from whyframe.progress import Advance
-from whyframe.subject import Players, Subject, as_names
+from whyframe.subject import Subject, as_names
 
 _FIRST_POSITIONS = pl.Series("row", np.arange(FEW_ROWS, dtype=INDEX))
 
@@ -42,11 +43,19 @@ class Batch:
         id: str | None = None,
         keep: Sequence[str] = (),
         advance: Advance | None = None,
+        keys: pl.Series | None = None,
     ) -> "Batch":
+        """`keys` are for a caller that has numbered the rows, or checked their ids, itself."""
         carried = [*keep] if id is None else [id, *keep]
         if carried:
             check_carried(carried, frame.columns)
-        keys = _positions(frame.height) if id is None else frame[id].alias("row")
+        if keys is not None:
+            keys = keys.alias("row")
+        elif id is None:
+            keys = _positions(frame.height)
+        else:
+            check_ids(frame[id])
+            keys = frame[id].alias("row")
         kept = [frame[name] for name in dict.fromkeys(keep)]
         return Batch(subject, subject.rows(frame, carried), keys, kept, advance)
 
@@ -82,3 +91,31 @@ def check_carried(carried: Sequence[str], columns: Sequence[str]) -> None:
             f"id= and keep= name columns of the data, which lacks {listing(missing)}. "
             f"It has {listing(columns)}."
         )
+
+
+def check_ids(column: pl.Series) -> None:
+    """Rows that share an id would be merged by every sum over `row`."""
+    name, ids = column.name, nan_as_null(column)
+    if ids.has_nulls():
+        fault = "is missing (null) in some rows"
+    elif len(ids) < 2 or (repeated := _repeated_id(ids)) is None:
+        return
+    else:
+        fault = f"has the value {repeated!r:.80} in several rows"
+    raise WhyframeError(
+        f"id= must tell the rows apart, but {name!r} {fault}. Choose a column of unique values, "
+        "or leave id= out and carry this one with keep=."
+    )
+
+
+def _repeated_id(ids: pl.Series) -> object:
+    if ids.dtype == pl.Object:
+        ids = pl.Series([repr(cell) for cell in ids])
+    elif ids.dtype in (pl.Int64, pl.UInt64, pl.Int32, pl.UInt32):
+        # Most ids rise, which is much quicker to see than that they differ.
+        numbers = ids.to_numpy()
+        if (numbers[1:] > numbers[:-1]).all():
+            return None
+    if ids.n_unique() == len(ids):
+        return None
+    return ids.filter(ids.to_frame().is_duplicated()).head(1).to_list()[0]

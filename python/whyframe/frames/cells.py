@@ -14,7 +14,7 @@ from whyframe.columns.coding import NATIVE_TYPES, Numbers
 from whyframe.columns.few_rows import FrameColumns
 from whyframe.columns.series import index_series, nameless
 from whyframe.frames.schema import LABEL
-from whyframe.subject import Players
+from whyframe.games.players import Players
 
 _NAN = np.array([np.nan])
 _NUMERIC = (NATIVE_TYPES - {pl.Boolean}) | {pl.Decimal, pl.Float16, pl.Int128, pl.UInt128}
@@ -115,7 +115,7 @@ class Places(NamedTuple):
         """Each (row, player) in a batch of `size` rows. One past the last player has neither."""
 
         def among(wanted: bool) -> Integers:
-            kind = np.array([*(own == wanted for own in numeric), False])
+            kind = np.array([*(is_numeric == wanted for is_numeric in numeric), False])
             starts = 1 + (kind.cumsum() - 1) * size
             return np.where(kind[players], starts[players] + rows, 0)
 

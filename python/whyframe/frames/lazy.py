@@ -19,7 +19,7 @@ from polars.io.plugins import register_io_source
 
 from whyframe.columns.matching import match_columns
 from whyframe.columns.tables import as_frame, row_slices
-from whyframe.frames.batch import Batch, LocalMethod, check_carried
+from whyframe.frames.batch import Batch, LocalMethod, check_carried, check_ids
 from whyframe.processes import check_not_forked
 from whyframe.progress import Advance, tracking
 from whyframe.subject import Subject
@@ -31,6 +31,8 @@ _FIRST_ROWS, _SECOND_ROWS, _MOST_ROWS = 8, 1 << 12, 1 << 18
 _MOST_CELLS, _MOST_LINES = 1 << 24, 1 << 20
 #: Polars gets a batch in pieces of about this many lines, as it may copy each.
 _PIECE_LINES = 1 << 17
+#: A batch's ids are compared with this many of those before it.
+_RECENT_IDS = 1 << 16
 #: Seconds between chances for Polars to call off a running batch.
 _PULSE = 0.1
 
@@ -130,10 +132,9 @@ class _Source:
 
     def _explain(self, frame: pl.DataFrame, advance: Advance | None) -> pl.DataFrame:
         position, *columns = frame.get_columns()
-        batch = Batch.of(self.subject, pl.DataFrame(columns), self.id, self.keep, advance)
-        if self.id is None:
-            batch = replace(batch, keys=position.alias("row"))
-        return self.method(batch)
+        keys = position if self.id is None else frame[self.id]
+        rows = pl.DataFrame(columns)
+        return self.method(Batch.of(self.subject, rows, self.id, self.keep, advance, keys))
 
     def _reads_only_keys(self, wanted: pl.Expr, empty: pl.DataFrame) -> bool:
         is_long = "contribution" in empty.columns
@@ -144,9 +145,9 @@ class _Source:
         names = self.rows.collect_schema().names()
         key = pl.nth(0 if self.id is None else names.index(self.id))
         # The data may have a column of its own called `row`.
-        own = [pl.col("row").alias("\0row")] if "row" in names else []
-        rows = self.rows.with_columns(*own, row=key).filter(wanted)
-        rows = rows.with_columns(row=pl.col("\0row")).drop("\0row") if own else rows.drop("row")
+        aside = [pl.col("row").alias("\0row")] if "row" in names else []
+        rows = self.rows.with_columns(*aside, row=key).filter(wanted)
+        rows = rows.with_columns(row=pl.col("\0row")).drop("\0row") if aside else rows.drop("row")
         return replace(self, rows=rows, counted=None)
 
     def _count(self) -> int | None:
@@ -160,6 +161,7 @@ class _Source:
         """
         supply, called_off = _Supply(self.rows), Event()
         size, worker = _FIRST_ROWS, ThreadPoolExecutor(1)
+        recent: list[pl.Series] = []
         with tracking(self._count, self.progress) as advance:
 
             def report(rows: float) -> None:
@@ -173,6 +175,10 @@ class _Source:
             try:
                 yield empty
                 while limit != 0 and (frame := supply.take(size)) is not None:
+                    if self.id is not None:
+                        ids = pl.concat([*recent, frame[self.id]])
+                        check_ids(ids)
+                        recent = [ids.tail(_RECENT_IDS)]
                     running = worker.submit(self._explain, frame, report)
                     while not wait([running], _PULSE).done:
                         yield empty

@@ -1,7 +1,7 @@
 """Builds the long frame, from a full matrix of attributions or from chosen lines."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -16,7 +16,10 @@ from whyframe.errors import WhyframeError, listing
 from whyframe.frames.batch import Batch
 from whyframe.frames.cells import Places
 from whyframe.frames.schema import LABEL, LEADING, OTHER, PAIR, TRAILING
-from whyframe.subject import Players
+from whyframe.games.called import Solved
+from whyframe.games.players import Players
+from whyframe.outputs import Outputs
+from whyframe.subject import Subject
 
 #: The sign that each `direction=` keeps.
 DIRECTIONS = {"both": 0, "up": 1, "down": -1}
@@ -45,6 +48,30 @@ class Attribution:
     #: With one output, each row's own place in `labels`.
     classes: Integers | None = None
 
+    @staticmethod
+    def of(
+        method: str,
+        subject: Subject,
+        outputs: Outputs,
+        solved: Solved,
+        shares: Floats | None = None,
+        std_error: Floats | None = None,
+        pairs: Integers | None = None,
+    ) -> "Attribution":
+        """From a game's answer for `outputs.distinct` to a line for each label."""
+        unit = subject.unit
+        if std_error is not None:
+            std_error = std_error[[outputs.distinct.index(at) for at in outputs.indices]]
+        return Attribution(
+            method,
+            outputs.labels,
+            outputs.changes(solved.values),  # type: ignore[arg-type]
+            outputs.scores(subject.game.base(shares), unit),
+            outputs.scores(solved.scores, unit),
+            std_error,
+            pairs=pairs,
+        )
+
     def of_classes(self, classes: Integers) -> "Attribution":
         """Keep one output of each row."""
 
@@ -63,7 +90,7 @@ class Attribution:
 
 
 @dataclass(frozen=True)
-class Lines:
+class SparseAttribution:
     """Any lines of a long frame. Every array has an entry for each line."""
 
     method: str
@@ -78,7 +105,7 @@ class Lines:
     #: NaN where a value is exact.
     std_error: Floats | None = None
     #: A method's own columns.
-    own: Sequence[pl.Series] = field(default=())
+    extra: Sequence[pl.Series] = ()
 
 
 @lru_cache(maxsize=256)
@@ -96,8 +123,8 @@ def _errors(std_error: Floats | None, count: int) -> pl.Series:
     return pl.Series("std_error", std_error, nan_to_null=True)
 
 
-def _check_kept(batch: Batch, own: Sequence[str]) -> None:
-    taken = {*LEADING, *TRAILING, *own}
+def _check_kept(batch: Batch, extra: Sequence[str]) -> None:
+    taken = {*LEADING, *TRAILING, *extra}
     if clashes := [column.name for column in batch.kept if column.name in taken]:
         raise WhyframeError(
             f"keep= names {listing(clashes)}, which the result has already. "
@@ -138,29 +165,58 @@ class _Layout:
         self._index = index_series(row)
         self._places = Places.of(shape.numeric, shape.rows, row, player)
         self._feature = take(_labels("feature", (*shape.players.names, OTHER)), player)
-        self._labels = (
-            take(_labels("output", shape.labels), output),
-            _repeated("scale", shape.unit, len(row)),
-            _repeated("method", shape.method, len(row)),
-        )
+        self._labels = _label_columns(shape.labels, output, shape.unit, shape.method)
 
-    def fill(self, batch: Batch, lines: Lines) -> pl.DataFrame:
+    def fill(self, batch: Batch, lines: SparseAttribution) -> pl.DataFrame:
         if batch.kept:
-            _check_kept(batch, [column.name for column in lines.own])
-        return pl.DataFrame(
-            [
-                batch.keys[self._index],
-                self._feature,
-                *batch.cells.pick(self._places),
-                *(column[self._index] for column in batch.kept),
-                *lines.own,
-                *self._labels,
-                pl.Series("base", lines.base),
-                pl.Series("prediction", lines.prediction),
-                pl.Series("contribution", lines.contribution),
-                _errors(lines.std_error, len(self.row)),
-            ]
-        )
+            _check_kept(batch, [column.name for column in lines.extra])
+        leading = [
+            batch.keys[self._index],
+            self._feature,
+            *batch.cells.pick(self._places),
+            *(column[self._index] for column in batch.kept),
+        ]
+        return _assembled(leading, self._labels, lines)
+
+
+def _label_columns(
+    labels: tuple[str, ...], output: Integers, unit: str, method: str
+) -> tuple[pl.Series, ...]:
+    return (
+        take(_labels("output", labels), output),
+        _repeated("scale", unit, len(output)),
+        _repeated("method", method, len(output)),
+    )
+
+
+def _assembled(
+    leading: Sequence[pl.Series], labels: Sequence[pl.Series], lines: SparseAttribution
+) -> pl.DataFrame:
+    return pl.DataFrame(
+        [
+            *leading,
+            *lines.extra,
+            *labels,
+            pl.Series("base", lines.base),
+            pl.Series("prediction", lines.prediction),
+            pl.Series("contribution", lines.contribution),
+            _errors(lines.std_error, len(lines.row)),
+        ]
+    )
+
+
+def parts_frame(
+    names: Sequence[str], values: Floats, unit: str, lines: SparseAttribution
+) -> pl.DataFrame:
+    """The long frame of players that are no table's columns, such as words. Each has one value."""
+    leading = [
+        index_series(lines.row).alias("row"),
+        take(pl.Series("feature", names, LABEL), lines.player),
+        pl.Series("value", values[lines.player]),
+        pl.Series("level", dtype=LABEL).clear(len(lines.row)),
+    ]
+    labels = _label_columns(tuple(lines.labels), lines.output, unit, lines.method)
+    return _assembled(leading, labels, lines)
 
 
 @lru_cache(maxsize=32)
@@ -177,7 +233,7 @@ def _every_place(sizes: tuple[int, ...]) -> tuple[Integers, Integers, Integers]:
     return output, slot, row
 
 
-def lines_frame(batch: Batch, lines: Lines) -> pl.DataFrame:
+def lines_frame(batch: Batch, lines: SparseAttribution) -> pl.DataFrame:
     """The long frame of chosen lines."""
     shape = _Shape.of(batch, lines.labels, lines.method)
     return _Layout(shape, lines.row, lines.player, lines.output).fill(batch, lines)
@@ -213,14 +269,14 @@ def _slot_lines(
     places: tuple[Integers, Integers, Integers],
     contribution: Reals,
     std_error: Floats | None,
-) -> Lines:
+) -> SparseAttribution:
     output, slot, row = places
-    player, own = slot, [take(column, row) for column in found.per_row]
+    player, extra = slot, [take(column, row) for column in found.per_row]
     if found.pairs is not None:
         pairs = np.pad(found.pairs, ((0, 0), (0, 1)), constant_values=len(batch.players))
         player, other = pairs[:, slot]
-        own += described(batch, row, other, PAIR)
-    return Lines(
+        extra += described(batch, row, other, PAIR)
+    return SparseAttribution(
         found.method,
         found.labels,
         row,
@@ -230,7 +286,7 @@ def _slot_lines(
         found.prediction[output, row],
         contribution,
         std_error,
-        own,
+        extra,
     )
 
 
@@ -247,18 +303,20 @@ def leaders(contribution: Reals, top: int, direction: str) -> tuple[Integers, Fl
 
 def _top_frame(batch: Batch, found: Attribution, top: int, direction: str) -> pl.DataFrame:
     slots = found.contribution.shape[1]
-    ranked, rests = zip(*(leaders(own, top, direction) for own in found.contribution), strict=True)
+    ranked, rests = zip(
+        *(leaders(values, top, direction) for values in found.contribution), strict=True
+    )
     chosen = np.pad(np.stack(ranked, axis=1), ((0, 0), (0, 0), (0, 1)), constant_values=slots)
     shown = chosen < slots
     shown[..., -1] = True
     row, output, _ = np.nonzero(shown)
     slot = chosen[shown]
-    is_rest, own = slot == slots, (output, np.minimum(slot, slots - 1), row)
-    contribution = found.contribution[own]
+    is_rest, places = slot == slots, (output, np.minimum(slot, slots - 1), row)
+    contribution = found.contribution[places]
     contribution[is_rest] = np.stack(rests, axis=1).ravel()
     errors = None
     if found.std_error is not None:
-        errors = found.std_error[own]
+        errors = found.std_error[places]
         # The others' errors are added as if independent.
         variance = np.nan_to_num(found.std_error) ** 2
         variance[output[~is_rest], slot[~is_rest], row[~is_rest]] = 0
@@ -270,9 +328,9 @@ def _top_frame(batch: Batch, found: Attribution, top: int, direction: str) -> pl
 def _shared_frame(batch: Batch, found: Attribution) -> pl.DataFrame:
     """A chunk for each output and slot. Only `contribution` is new in each: the rest is shared."""
     rows, names = len(batch), batch.players.names
-    own = [column.name for column in found.per_row]
-    own += PAIR if found.pairs is not None else ()
-    _check_kept(batch, own)
+    extra = [column.name for column in found.per_row]
+    extra += PAIR if found.pairs is not None else ()
+    _check_kept(batch, extra)
     pairs = np.arange(len(names))[None] if found.pairs is None else found.pairs
     features = _labels("feature", (*names, OTHER))
     players = [
@@ -304,7 +362,7 @@ def _shared_frame(batch: Batch, found: Attribution) -> pl.DataFrame:
             chunks.append(
                 (keys, *first, *carried, *other, *shared, pl.Series(contribution), errors)
             )
-    schema = [*LEADING, *(column.name for column in batch.kept), *own, *TRAILING]
+    schema = [*LEADING, *(column.name for column in batch.kept), *extra, *TRAILING]
     columns: Mapping[str, pl.Series] = {
         name: pl.concat(parts, rechunk=False)
         for name, parts in zip(schema, zip(*chunks, strict=True), strict=True)

@@ -6,13 +6,14 @@ from collections.abc import Callable
 import polars as pl
 
 from whyframe.errors import WhyframeError
-from whyframe.frames.batch import Batch
+from whyframe.frames.batch import Batch, LocalMethod
 from whyframe.frames.long import Attribution, long_frame, shares_buffers
 
-#: Contributions computed at a time when most of them are then dropped.
-_WORKING_CELLS = 1 << 24
-#: A line that holds all its columns itself.
-_COPIED_LINE_BYTES = 80
+#: The numbers that a method may hold at a time, besides its result.
+_WORKING_NUMBERS = 1 << 24
+#: The bytes of a line that holds all its columns itself, of one that holds only its contribution,
+#: and of a point on a curve.
+_COPIED_BYTES, _SHARED_BYTES, CURVE_BYTES = 80, 8, 40
 _REMEDY = "Keep each row's largest with top=, or pass a LazyFrame and aggregate or sink the result."
 
 
@@ -23,9 +24,7 @@ def _memory() -> int:
     return 1 << 38
 
 
-def check_fits(
-    rows: int, lines_a_row: int, bytes_a_line: int = 8, *, remedy: str = _REMEDY
-) -> None:
+def check_fits(rows: int, lines_a_row: int, bytes_a_line: int, remedy: str = _REMEDY) -> None:
     """Refuse a result that would exhaust memory, or exceed the lines of a Polars frame."""
     lines = rows * lines_a_row
     too_long = lines >= 2**32 and pl.get_index_type() == pl.UInt32
@@ -35,6 +34,23 @@ def check_fits(
             f"{lines * bytes_a_line / 1e9:,.1f} GB, more than this machine can hold in one frame. "
             + remedy
         )
+
+
+def in_parts(
+    batch: Batch,
+    explain: LocalMethod,
+    lines_a_row: int,
+    numbers_a_row: int,
+    bytes_a_line: int = _COPIED_BYTES,
+    remedy: str = _REMEDY,
+) -> pl.DataFrame:
+    """Refuse a result that cannot fit, or else explain as many rows at a time as memory allows.
+
+    `numbers_a_row` is about how many the method holds for each row while it works.
+    """
+    check_fits(len(batch), lines_a_row, bytes_a_line, remedy)
+    frames = [explain(part) for part in batch.parts(_WORKING_NUMBERS // numbers_a_row)]
+    return frames[0] if len(frames) == 1 else pl.concat(frames, rechunk=False)
 
 
 def sized_frame(
@@ -49,10 +65,12 @@ def sized_frame(
     """The long frame of a method with `cells` contributions a row, unless it `narrows` them."""
     if top is None and not narrows:
         shared = shares_buffers(len(batch), len(batch) * cells)
-        check_fits(len(batch), cells, 8 if shared else _COPIED_LINE_BYTES)
+        check_fits(len(batch), cells, _SHARED_BYTES if shared else _COPIED_BYTES)
         return long_frame(batch, attribute(batch))
-    if top is not None:
-        check_fits(len(batch), min(top, cells) + 1, _COPIED_LINE_BYTES)
-    parts = batch.parts(_WORKING_CELLS // cells)
-    frames = [long_frame(part, attribute(part), top, direction) for part in parts]
-    return frames[0] if len(frames) == 1 else pl.concat(frames, rechunk=False)
+
+    def explain(part: Batch) -> pl.DataFrame:
+        return long_frame(part, attribute(part), top, direction)
+
+    if top is None:
+        return in_parts(batch, explain, len(batch.players), cells, _SHARED_BYTES)
+    return in_parts(batch, explain, min(top, cells) + 1, cells)

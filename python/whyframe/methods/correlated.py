@@ -55,10 +55,10 @@ def correlated(data: Any, *, threshold: float = 0.5) -> pl.DataFrame:
     ranks, levels = _measurable(frame)
 
     pairs = _spearman(ranks)
-    for name, own in levels.items():
-        pairs += [(name, n, own.ratio(r), "correlation_ratio") for n, r in ranks.items()]
-    for (name, own), (other, theirs) in combinations(levels.items(), 2):
-        pairs.append((name, other, own.tau(theirs), "goodman_kruskal"))
+    for name, ours in levels.items():
+        pairs += [(name, n, ours.ratio(r), "correlation_ratio") for n, r in ranks.items()]
+    for (name, ours), (other, theirs) in combinations(levels.items(), 2):
+        pairs.append((name, other, ours.tau(theirs), "goodman_kruskal"))
 
     places = {name: at for at, name in enumerate(frame.columns)}
     lines = [
@@ -112,9 +112,9 @@ def _measurable(frame: pl.DataFrame) -> tuple[dict[str, Floats], dict[str, _Leve
     for name, column in frame.to_dict().items():
         if is_ordered(column):
             values = nan_as_null(column)
-            own = values.rank().cast(pl.Float64).to_numpy() - (values.count() + 1) / 2
-            if np.nansum(own**2) > 0:
-                ranks[name] = own
+            centred = values.rank().cast(pl.Float64).to_numpy() - (values.count() + 1) / 2
+            if np.nansum(centred**2) > 0:
+                ranks[name] = centred
         elif not (is_compound(column) or column.dtype == pl.Null):
             distinct, codes = distinct_values(column)
             if 1 < len(distinct) <= frame.height / 2:

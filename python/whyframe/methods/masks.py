@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from whyframe import _native
 from whyframe.arrays import Floats
 from whyframe.errors import WhyframeError, check_count
-from whyframe.methods.budget import MOST_MODEL_ROWS
-from whyframe.methods.keys import check_seed, combined
+from whyframe.games.keys import check_seed, combined
+from whyframe.methods.shap.budget import MOST_MODEL_ROWS
 from whyframe.models.black_box.model import rows_a_call
 
 
@@ -54,5 +54,5 @@ def solve(
         masks = np.empty((players, min(step, len(plan) - start)), np.uint32)
         plan.fill(start, range(players), (present, masks))
         scores[:, start : start + step] = score(np.ascontiguousarray(masks.T, np.bool_))
-    values, errors = (own.reshape(-1, players) for own in plan.reduce(scores, range(len(ends))))
+    values, errors = (flat.reshape(-1, players) for flat in plan.reduce(scores, range(len(ends))))
     return Solution(values, errors, empty[:, 0], full[:, 0], exact=budget == 1 << players)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from whyframe.frames.batch import Batch
-from whyframe.subject import Scale
+from whyframe.games.scales import Scale
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ def shapley_values(
 
     def score(masks: NDArray[np.bool_]) -> Floats:
         coalitions = (frozenset(compress(names, mask)) for mask in masks.tolist())
-        return np.array([[_number(worth(own), own) for own in coalitions]])
+        return np.array([[_number(worth(coalition), coalition) for coalition in coalitions]])
 
     found = solve(score, len(names), budget, seed)
     plain = {type(name) for name in names} in ({str}, {int})
@@ -98,8 +98,8 @@ def _table(
             f"The table names {listing(strangers)}, which players= lacks. Add them."
         )
     if len(table) < 1 << len(names):
-        every = (own for size in range(len(names) + 1) for own in combinations(names, size))
-        missing = next(own for own in every if frozenset(own) not in table)
+        every = (subset for size in range(len(names) + 1) for subset in combinations(names, size))
+        missing = next(subset for subset in every if frozenset(subset) not in table)
         raise WhyframeError(
             f"The table lacks the coalition of {listing(missing)}. Give the worth of every "
             "coalition, or give the game as a function."
@@ -125,5 +125,5 @@ def _lines(table: pl.DataFrame) -> Iterable[tuple[Any, float]]:
             f"players or a Boolean column for each. It has {listing(map(str, table.dtypes))}."
         )
     names = [column.name for column in flags]
-    coalitions = (list(compress(names, own)) for own in zip(*flags, strict=True))
+    coalitions = (list(compress(names, present)) for present in zip(*flags, strict=True))
     return zip(lists[0].to_list() if lists else coalitions, numbers[0].to_list(), strict=True)

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from whyframe.arrays import Integers
 from whyframe.errors import WhyframeError, check_choice, check_count, import_extra
+from whyframe.methods.lime.batched import BatchedModel
 from whyframe.methods.lime.parts import Masks, Parts, check_method, check_parts, explain, spans_of
-from whyframe.methods.lime.scorer import Scorer
 from whyframe.methods.surrogate.fitting import Surrogate
 from whyframe.progress import tracking
 
@@ -58,7 +58,7 @@ def lime_image(
     check_method(method, options)
     check_count("batch_size", batch_size)
     pixels = read_image(image)
-    scorer = Scorer(model, scale, min(batch_size, _MOST_BYTES // pixels.nbytes or 1))
+    batched = BatchedModel(model, scale, min(batch_size, _MOST_BYTES // pixels.nbytes or 1))
     names, owners = np.unique(_segments(pixels, segments), return_inverse=True)
     check_parts(len(names), "segments", options)
     owners = owners.reshape(pixels.shape[:2])
@@ -66,8 +66,8 @@ def lime_image(
     shape = (pixels.size,) if getattr(model, "n_features_in_", 0) == pixels.size else pixels.shape
     # Repeating each pixel's segment for its channels lets a batch be built in one flat pass.
     channels = np.repeat(owners.ravel(), pixels.size // owners.size)
-    scores = scorer(1, lambda _: pixels.reshape(1, *shape).copy())
-    (wanted,) = scorer.meet(scores, labels, outputs)
+    scores = batched(1, lambda _: pixels.reshape(1, *shape).copy())
+    (wanted,) = batched.meet(scores, labels, outputs)
 
     with tracking(samples, progress) as advance:
 
@@ -88,7 +88,7 @@ def lime_image(
             lambda rng, size: rng.integers(2, size=size, dtype=np.bool_),
             [pl.Series("shape", [owners.shape], dtype=pl.Array(pl.UInt32, 2))],
         )
-        return explain(parts, scorer, wanted, scores[:, 0], method, options)
+        return explain(parts, batched, wanted, scores[:, 0], method, options)
 
 
 def read_image(image: ArrayLike) -> NDArray[Any]:
@@ -118,13 +118,13 @@ def _segments(pixels: NDArray[Any], segments: int | ArrayLike) -> NDArray[Any]:
         # Colours are compared in Lab, whose range is 100. Other channels get a range of 1.
         compactness = 10 if layers.shape[2] == 3 else 0.2
         return np.asarray(slic(layers, segments, compactness, sigma=1, start_label=0))
-    own = np.asarray(segments)
-    if own.shape != pixels.shape[:2] or own.dtype.kind not in "biu":
+    given = np.asarray(segments)
+    if given.shape != pixels.shape[:2] or given.dtype.kind not in "biu":
         raise WhyframeError(
-            f"segments= is an array of {own.dtype} with shape {own.shape}. It needs an integer "
+            f"segments= is an array of {given.dtype} with shape {given.shape}. It needs an integer "
             f"for each pixel, in shape {pixels.shape[:2]}."
         )
-    return own.astype(np.int64)
+    return given.astype(np.int64)
 
 
 def _fill(pixels: NDArray[Any], owners: Integers, fill: Any) -> NDArray[Any]:
@@ -133,7 +133,9 @@ def _fill(pixels: NDArray[Any], owners: Integers, fill: Any) -> NDArray[Any]:
         check_choice("fill", fill, ("mean", "segment"))
         areas = owners.ravel() * (fill == "segment")
         layers = pixels.reshape(len(areas), -1).T
-        means = np.column_stack([np.bincount(areas, own) / np.bincount(areas) for own in layers])
+        means = np.column_stack(
+            [np.bincount(areas, layer) / np.bincount(areas) for layer in layers]
+        )
         fill = means[areas].reshape(pixels.shape)
     try:
         colours = np.broadcast_to(np.asarray(fill, np.float64), pixels.shape)

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from whyframe.arrays import Floats, Integers
 from whyframe.columns.series import take
 from whyframe.errors import WhyframeError, check_choice
-from whyframe.frames.schema import LABEL
-from whyframe.methods.lime.scorer import Scorer
+from whyframe.frames.long import SparseAttribution, parts_frame
+from whyframe.methods.lime.batched import BatchedModel
 from whyframe.methods.masks import solve
-from whyframe.methods.surrogate.fitting import MORE_WEIGHT, Surrogate, Table
+from whyframe.methods.surrogate.fitting import MORE_WEIGHT, Design, Surrogate, trust_columns
 from whyframe.outputs import Outputs
 
 #: (samples, parts): true where a part is shown.
@@ -72,7 +72,12 @@ def check_parts(count: int, noun: str, options: Surrogate) -> None:
 
 
 def explain(
-    parts: Parts, scorer: Scorer, outputs: Outputs, scores: Floats, method: str, options: Surrogate
+    parts: Parts,
+    batched: BatchedModel,
+    outputs: Outputs,
+    scores: Floats,
+    method: str,
+    options: Surrogate,
 ) -> pl.DataFrame:
     """The long frame. `scores` are the model's own for the original."""
 
@@ -81,10 +86,10 @@ def explain(
         packed = np.packbits(masks, axis=1)
         _, first, copies = np.unique(packed, axis=0, return_index=True, return_inverse=True)
         distinct = masks[first]
-        found = scorer(len(first), lambda batch: parts.render(distinct[batch]), outputs)
+        found = batched(len(first), lambda batch: parts.render(distinct[batch]), outputs)
         return found.take(copies.ravel(), axis=1)
 
-    prediction = outputs.scores(scores, scorer.unit)
+    prediction = outputs.scores(scores, batched.unit)
     if not parts.names:
         nothing = np.empty((len(outputs), 0))
         lines = (nothing.astype(int), nothing, nothing)
@@ -93,7 +98,7 @@ def explain(
         found = _shapley(parts, score, options)
     else:
         found = _lime(parts, score, prediction, options)
-    return _frame(parts, found, outputs.labels, scorer.unit, prediction)
+    return _frame(parts, found, outputs.labels, batched.unit, prediction)
 
 
 def _lime(
@@ -103,8 +108,8 @@ def _lime(
     masks = parts.draw(np.random.default_rng(options.seed), (options.samples, count))
     masks[0] = True
     fits = options.fit(
-        Table.of_codes(np.ascontiguousarray(masks.T, np.uint8), score(masks)),
-        Table.of_codes(np.ones((count, 1), np.uint8), prediction.reshape(-1, 1).copy()),
+        Design.of_codes(np.ascontiguousarray(masks.T, np.uint8), score(masks)),
+        Design.of_codes(np.ones((count, 1), np.uint8), prediction.reshape(-1, 1).copy()),
         # One part is either there or not, so there is nothing for a kernel to weigh.
         ("cosine", bandwidth if count > 1 else np.inf),
         range(count),
@@ -120,7 +125,9 @@ def _lime(
 def _shapley(parts: Parts, score: Callable[[Masks], Floats], options: Surrogate) -> _Found:
     found = solve(score, len(parts.names), options.samples, options.seed)
     order = np.argsort(-np.abs(found.values), axis=1, kind="stable")
-    values, errors = (np.take_along_axis(own, order, 1) for own in (found.values, found.std_error))
+    values, errors = (
+        np.take_along_axis(array, order, 1) for array in (found.values, found.std_error)
+    )
     no_fit = np.full(len(order), np.nan)
     return _Found(
         "exact" if found.exact else "sampling", order, values, errors, found.empty, no_fit, no_fit
@@ -131,31 +138,27 @@ def _frame(
     parts: Parts, found: _Found, labels: Sequence[str], unit: str, prediction: Floats
 ) -> pl.DataFrame:
     part, output = found.part.ravel(), np.indices(found.part.shape)[0].ravel()
-    names, same = take(pl.Series(parts.names, dtype=pl.String), part), np.zeros(len(part), int)
+    same = np.zeros(len(part), int)
     probability = prediction[output] if unit == "probability" else np.full(len(part), np.nan)
-    numbers = {
-        "local_prediction": found.local_prediction[output],
-        "r2": found.r2[output],
-        "probability": probability,
-    }
-    columns = {
-        "row": take(pl.Series([parts.row], dtype=pl.get_index_type()), same),
-        "feature": names.cast(LABEL),
-        "value": parts.sizes[part].astype(np.float64),
-        "level": take(pl.Series([None], dtype=LABEL), same),
-        "condition": names,
-        **numbers,
-        "spans": take(parts.spans, part),
-        **{column.name: take(column, same) for column in parts.whole},
-        "output": take(pl.Series(labels, dtype=LABEL), output),
-        "scale": take(pl.Series([unit], dtype=LABEL), same),
-        "method": take(pl.Series([found.method], dtype=LABEL), same),
-        "base": found.base[output],
-        "prediction": prediction[output],
-        "contribution": found.contribution.ravel(),
-        "std_error": found.std_error.ravel(),
-    }
-    return pl.DataFrame(columns, nan_to_null=True)
+    extra = [
+        take(pl.Series("condition", parts.names, pl.String), part),
+        *trust_columns(found.local_prediction[output], found.r2[output], probability),
+        take(parts.spans, part).alias("spans"),
+        *(take(column, same) for column in parts.whole),
+    ]
+    lines = SparseAttribution(
+        found.method,
+        labels,
+        same + parts.row,
+        part,
+        output,
+        found.base[output],
+        prediction[output],
+        found.contribution.ravel(),
+        found.std_error.ravel(),
+        extra,
+    )
+    return parts_frame(parts.names, parts.sizes.astype(np.float64), unit, lines)
 
 
 def spans_of(owners: Integers, starts: Integers, ends: Integers) -> pl.Series:

@@ -10,7 +10,7 @@ from whyframe.arrays import Floats, Integers
 from whyframe.caching import cached_property
 from whyframe.columns.series import take
 from whyframe.methods.surrogate.columns import Ordered, learn
-from whyframe.methods.surrogate.fitting import Table, finite_scores
+from whyframe.methods.surrogate.fitting import Design, finite_scores
 from whyframe.subject import Subject
 
 #: Codes are bytes. A row whose value is not among the commonest has `_OWN`, and a sample `_RARE`.
@@ -53,8 +53,8 @@ class Sample:
 
         keys = [self._keys(self._shown, unit) for unit in self.units]
         self._common, self._counts = [], np.zeros((len(keys), 256), int)
-        for unit, own in enumerate(keys):
-            found, counts = np.unique(own, return_counts=True)
+        for unit, unit_keys in enumerate(keys):
+            found, counts = np.unique(unit_keys, return_counts=True)
             kept = np.sort(np.argsort(-counts, kind="stable")[:_OWN])
             self._common.append(found[kept])
             self._counts[unit, : len(kept)] = counts[kept]
@@ -64,20 +64,20 @@ class Sample:
     def score(self, rows: pl.DataFrame) -> Floats:
         return finite_scores(self._subject.predict(rows))
 
-    def table(self, gower: bool) -> Table:
-        return self._table._replace(places=self._own_places) if gower else self._table
+    def table(self, gower: bool) -> Design:
+        return self._table._replace(places=self._sample_places) if gower else self._table
 
-    def encode(self, shown: Shown, scores: Floats, gower: bool) -> Table:
+    def encode(self, shown: Shown, scores: Floats, gower: bool) -> Design:
         """Rows to be explained."""
         keys = [self._keys(shown, unit) for unit in self.units]
         table = self._encode(shown, keys, _OWN, scores)
         return table._replace(places=self._places(shown)) if gower else table
 
-    def matches(self, rows: Table) -> Integers:
+    def matches(self, rows: Design) -> Integers:
         """(units, rows): how many samples have each row's code."""
         return np.take_along_axis(self._counts, rows.codes, axis=1)
 
-    def extra(self, frame: pl.DataFrame, rows: Table, gower: bool) -> tuple[Table, Integers]:
+    def extra(self, frame: pl.DataFrame, rows: Design, gower: bool) -> tuple[Design, Integers]:
         """Samples for the rows' rare units, in the rows' order, and how many each row has.
 
         They are the first shared samples, with the unit set to the row's own values. Without them,
@@ -90,10 +90,10 @@ class Sample:
             owner = np.repeat(needy, self.enough)
             first = np.tile(np.arange(self.enough), len(needy))
             columns = [
-                take(frame.to_series(at), owner).alias(own.name)
+                take(frame.to_series(at), owner).alias(column.name)
                 if at in members
-                else take(own, first)
-                for at, own in enumerate(self._frame)
+                else take(column, first)
+                for at, column in enumerate(self._frame)
             ]
             part = shared.take(first)._replace(scores=self.score(pl.DataFrame(columns)))
             part.codes[unit] = rows.codes[unit, owner]
@@ -103,7 +103,7 @@ class Sample:
                 part.places[at] = rows.places[at, owner]
             parts.append(part)
             owners.append(owner)
-        table = Table._make(map(np.hstack, zip(*parts, strict=True)))
+        table = Design._make(map(np.hstack, zip(*parts, strict=True)))
         order = np.argsort(np.concatenate(owners), kind="stable")
         return table.take(order), rare.sum(axis=0) * self.enough
 
@@ -115,20 +115,20 @@ class Sample:
 
     def _encode(
         self, shown: Shown, keys: Sequence[NDArray[np.uint64]], other: int, scores: Floats
-    ) -> Table:
+    ) -> Design:
         codes = np.empty((len(keys), len(shown[0])), np.uint8)
-        for line, (own, common) in enumerate(zip(keys, self._common, strict=True)):
-            nearest = np.searchsorted(common[:-1], own)
-            codes[line] = np.where(common[nearest] == own, nearest, other)
+        for line, (unit_keys, common) in enumerate(zip(keys, self._common, strict=True)):
+            nearest = np.searchsorted(common[:-1], unit_keys)
+            codes[line] = np.where(common[nearest] == unit_keys, nearest, other)
         values = np.empty((len(self.fitted), len(shown[0])))
         for line, at in enumerate(self.fitted):
             values[line] = self.columns[at].standardised(shown[at])  # type: ignore[union-attr]
-        return Table.of_codes(codes, scores)._replace(values=values)
+        return Design.of_codes(codes, scores)._replace(values=values)
 
     def _places(self, shown: Shown) -> NDArray[np.float32]:
         pairs = zip(self.columns, shown, strict=True)
-        return np.array([column.places(own) for column, own in pairs], np.float32)
+        return np.array([column.places(cells) for column, cells in pairs], np.float32)
 
     @cached_property
-    def _own_places(self) -> NDArray[np.float32]:
+    def _sample_places(self) -> NDArray[np.float32]:
         return self._places(self._shown)

@@ -2,28 +2,31 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from whyframe.caching import cached_property
 from whyframe.columns.series import take
 from whyframe.errors import WhyframeError, check_choice, check_count
 from whyframe.frames.batch import Batch
-from whyframe.frames.long import Lines, lines_frame
-from whyframe.frames.sizing import check_fits
+from whyframe.frames.long import SparseAttribution, lines_frame
+from whyframe.frames.sizing import in_parts
 from whyframe.methods.lime.sample import Sample, Shown
 from whyframe.methods.surrogate.fitting import (
-    BYTES_A_LINE,
     MORE_WEIGHT,
+    Design,
     Fits,
     Surrogate,
-    Table,
     finite_scores,
 )
 from whyframe.subject import Subject
 
 MOST_BINS = 250
-#: Coefficients, or cells of the rows' own samples, that are held at a time.
+#: About how many numbers are held for each coefficient.
+_NUMBERS_A_COEFFICIENT = 4
+#: Cells of the rows' own samples that are held at a time.
 _WORKING_CELLS = 1 << 22
 
 
@@ -50,16 +53,22 @@ class Lime:
         self.options.check_size(subject.reference_rows("LIME").width, "columns")
         self.subject, self.bins, self.distance = subject, bins, distance
 
-    @property
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "sample"}
+
+    @cached_property
     def sample(self) -> Sample:
         key = (self.bins, self.options.samples, self.options.seed)
-        return self.subject.cached(("lime", *key), lambda: Sample(self.subject, *key))
+        return self.subject.game.cache.get(("lime", *key), lambda: Sample(self.subject, *key), 2)
 
     def __call__(self, batch: Batch) -> pl.DataFrame:
         outputs = len(self.subject.outputs)
-        check_fits(len(batch), outputs * self.options.kept(len(batch.players)), BYTES_A_LINE)
-        parts = batch.parts(_WORKING_CELLS // (outputs * batch.rows.width))
-        return pl.concat([frame for part in parts for frame in self._explain(part)], rechunk=False)
+        return in_parts(
+            batch,
+            lambda part: pl.concat(self._explain(part), rechunk=False),
+            outputs * self.options.kept(len(batch.players)),
+            _NUMBERS_A_COEFFICIENT * outputs * batch.rows.width,
+        )
 
     def _explain(self, batch: Batch) -> Iterator[pl.DataFrame]:
         sample, shown = self.sample, self.subject.model.display_columns(batch.rows)
@@ -99,7 +108,7 @@ class Lime:
             return self.options.bandwidth
         return 0.75 * math.sqrt(len(self.sample.units))
 
-    def _fit(self, batch: Batch, frame: pl.DataFrame, rows: Table) -> Fits:
+    def _fit(self, batch: Batch, frame: pl.DataFrame, rows: Design) -> Fits:
         sample, gower = self.sample, self.distance == "gower"
         shared, (extra, counts) = sample.table(gower), sample.extra(frame, rows, gower)
         levers, units = np.ones(rows.codes.shape), np.arange(len(sample.units))
@@ -123,7 +132,7 @@ class Lime:
             batch.advance,
         )
 
-    def _frame(self, batch: Batch, shown: Shown, rows: Table, fits: Fits) -> pl.DataFrame:
+    def _frame(self, batch: Batch, shown: Shown, rows: Design, fits: Fits) -> pl.DataFrame:
         subject = self.subject
         row, output, _ = np.indices(fits.term.shape).reshape(3, -1)
         player = fits.term.ravel()
@@ -132,11 +141,11 @@ class Lime:
             probability = rows.scores
         elif subject.unit_on("response") == "probability":
             probability = subject.predict(batch.rows, "response")
-        own = [
+        extra = [
             take(self._conditions(batch, shown), player * len(batch) + row).alias("condition"),
             *fits.trust(probability.T),
         ]
-        lines = Lines(
+        lines = SparseAttribution(
             "lime",
             subject.outputs.labels,
             row,
@@ -146,14 +155,14 @@ class Lime:
             fits.on_lines(rows.scores.T),
             fits.contribution.ravel(),
             fits.std_error.ravel(),
-            own,
+            extra,
         )
         return lines_frame(batch, lines)
 
     def _conditions(self, batch: Batch, shown: Shown) -> pl.Series:
         """Those of all rows, for one player after another."""
         pairs = zip(self.sample.columns, shown, strict=True)
-        single = [column.conditions(own) for column, own in pairs]
+        single = [column.conditions(cells) for column, cells in pairs]
         conditions = pl.Series(dtype=pl.String)
         for first, *others in batch.players.members:
             joined = single[first]

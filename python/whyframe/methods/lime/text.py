@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from whyframe.errors import WhyframeError
+from whyframe.methods.lime.batched import BatchedModel
 from whyframe.methods.lime.parts import Masks, Parts, check_method, check_parts, explain, spans_of
-from whyframe.methods.lime.scorer import Scorer
 from whyframe.methods.surrogate.fitting import Surrogate
 from whyframe.progress import tracking
 
@@ -73,17 +73,17 @@ def lime_text(
     """
     options = Surrogate(n_features, samples, bandwidth, selection, surrogate, seed)
     check_method(method, options)
-    scorer, column = Scorer(model, scale, batch_size), _column(texts)
+    batched, column = BatchedModel(model, scale, batch_size), _column(texts)
     # Without texts, an empty one shows what the model returns, and gives the frame its columns.
     column = column if len(column) else pl.Series([""])
-    items = [_words(row, *own) for row, own in enumerate(_split(column, pattern or WORD))]
+    items = [_words(row, *split) for row, split in enumerate(_split(column, pattern or WORD))]
     for parts in items:
         check_parts(len(parts.names), "distinct words", options)
-    scores = scorer(len(column), lambda batch: column[batch].to_list())
+    scores = batched(len(column), lambda batch: column[batch].to_list())
     frames = []
     with tracking(len(items), progress) as advance:
-        for parts, wanted in zip(items, scorer.meet(scores, labels, outputs), strict=True):
-            frames.append(explain(parts, scorer, wanted, scores[:, parts.row], method, options))
+        for parts, wanted in zip(items, batched.meet(scores, labels, outputs), strict=True):
+            frames.append(explain(parts, batched, wanted, scores[:, parts.row], method, options))
             if advance is not None:
                 advance(1)
     return pl.concat(frames)
@@ -129,7 +129,7 @@ def _words(row: int, pieces: list[str], is_word: list[bool]) -> Parts:
     def render(masks: Masks) -> list[str]:
         shown = np.ones((len(masks), len(pieces)), bool)
         shown[:, words] = masks[:, owners]
-        return ["".join(compress(pieces, own)) for own in map(bytes, shown)]
+        return ["".join(compress(pieces, mask)) for mask in map(bytes, shown)]
 
     return Parts(
         row,

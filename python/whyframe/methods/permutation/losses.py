@@ -40,8 +40,8 @@ def poisson_deviance(truth: Floats, predicted: Floats) -> float:
 
 def log_loss(classes: Integers, scores: Floats) -> float:
     """One-against-all probabilities are first made to sum to 1."""
-    own = _of_true_class(classes, scores) / scores.sum(axis=0).clip(_TINY)
-    return -float(np.log(own.clip(_TINY, 1 - _TINY)).mean())
+    likelihood = _of_true_class(classes, scores) / scores.sum(axis=0).clip(_TINY)
+    return -float(np.log(likelihood.clip(_TINY, 1 - _TINY)).mean())
 
 
 def brier(classes: Integers, scores: Floats) -> float:
@@ -60,9 +60,9 @@ def area_above_roc(classes: Integers, scores: Floats) -> float:
     if np.count_nonzero(counts) < 2:
         raise WhyframeError('loss="auc" needs rows of two classes or more. Use "log_loss".')
     areas = []
-    for own in [1] if len(scores) == 2 else np.flatnonzero(counts).tolist():
-        ranks, count = pl.Series(scores[own]).rank().to_numpy(), int(counts[own])
-        wins = ranks[classes == own].sum() - count * (count + 1) / 2
+    for label in [1] if len(scores) == 2 else np.flatnonzero(counts).tolist():
+        ranks, count = pl.Series(scores[label]).rank().to_numpy(), int(counts[label])
+        wins = ranks[classes == label].sum() - count * (count + 1) / 2
         areas.append(wins / (count * (len(classes) - count)))
     return 1 - float(np.mean(areas))
 

@@ -22,7 +22,7 @@ ALL_CLASSES = "(all)"
 
 
 @dataclass(frozen=True)
-class Judge:
+class Scorer:
     output: str
     #: From the response, with a line for each of the model's own outputs.
     loss: Callable[[Floats], float]
@@ -32,7 +32,7 @@ def read_targets(
     subject: Subject, frame: pl.DataFrame, target: Any
 ) -> tuple[list[pl.Series], list[str]]:
     """The true values, and their names if they are columns of the frame."""
-    listed = isinstance(target, list | tuple) and all(isinstance(own, str) for own in target)
+    listed = isinstance(target, list | tuple) and all(isinstance(name, str) for name in target)
     # A classifier's list of texts holds its labels, unless it is a single name.
     named = isinstance(target, str) or (
         listed and (not subject.model.classifier or len(target) == 1 != frame.height)
@@ -75,7 +75,7 @@ def _columns(target: Any) -> list[pl.Series]:
     return [column]
 
 
-def read_judges(subject: Subject, targets: Sequence[pl.Series], loss: Loss) -> list[Judge]:
+def read_scorers(subject: Subject, targets: Sequence[pl.Series], loss: Loss) -> list[Scorer]:
     model, outputs = subject.model, subject.outputs
     if model.classifier:
         if len(targets) != 1:
@@ -89,25 +89,25 @@ def read_judges(subject: Subject, targets: Sequence[pl.Series], loss: Loss) -> l
             "columns. List a column for each, in that order; outputs may share one."
         )
     chosen = zip(outputs.labels, outputs.indices, targets, strict=True)
-    return [Judge(label, _of_output(subject, at, target, loss)) for label, at, target in chosen]
+    return [Scorer(label, _of_output(subject, at, target, loss)) for label, at, target in chosen]
 
 
-def _of_classes(subject: Subject, target: pl.Series, loss: Loss) -> Judge:
+def _of_classes(subject: Subject, target: pl.Series, loss: Loss) -> Scorer:
     every, unit = subject.all_outputs, subject.unit_on("response")
     classes, binary = _classes(target, subject), len(every) == 2
     output = subject.outputs.labels[-1] if binary else ALL_CLASSES
     if callable(loss):
         truth = target.to_numpy()
 
-        def own_loss(scores: Floats) -> float:
+        def given_loss(scores: Floats) -> float:
             scores = every.scores(scores, unit)
             return _called(loss, truth, scores[1] if binary else scores.T)
 
-        return Judge(output, own_loss)
+        return Scorer(output, given_loss)
     valid = [name for name in OF_CLASSES if unit == "probability" or name not in NEED_PROBABILITIES]
     kind = "a classifier" if unit == "probability" else "a classifier without probabilities"
     measure = OF_CLASSES[_chosen(loss, valid, kind)]
-    return Judge(output, lambda scores: measure(classes, every.scores(scores, unit)))
+    return Scorer(output, lambda scores: measure(classes, every.scores(scores, unit)))
 
 
 def _of_output(
@@ -132,13 +132,13 @@ def _of_output(
     classes = truth.astype(np.int64)
 
     def as_two_classes(scores: Floats) -> float:
-        own = scores[output]
-        if name != "auc" and not 0 <= own.min() <= own.max() <= 1:
+        predicted = scores[output]
+        if name != "auc" and not 0 <= predicted.min() <= predicted.max() <= 1:
             raise WhyframeError(
-                f"loss={name!r} needs probabilities, but the model predicts from {own.min():.3g} "
-                f'to {own.max():.3g}. Use "auc" or "rmse".'
+                f"loss={name!r} needs probabilities, but the model predicts from "
+                f'{predicted.min():.3g} to {predicted.max():.3g}. Use "auc" or "rmse".'
             )
-        return OF_CLASSES[name](classes, np.stack([1 - own, own]))
+        return OF_CLASSES[name](classes, np.stack([1 - predicted, predicted]))
 
     return as_two_classes
 

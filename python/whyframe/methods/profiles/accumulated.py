@@ -11,7 +11,7 @@ from whyframe.arguments import as_list
 from whyframe.arrays import Floats, Integers
 from whyframe.columns.series import is_compound, nan_as_null, take
 from whyframe.errors import WhyframeError, check_count
-from whyframe.methods.profiles.changes import Table
+from whyframe.games.replaced import ScoredRows
 from whyframe.methods.profiles.grids import Axis, Points, points_of, quantiles, usable
 from whyframe.methods.profiles.results import curve_lines, joined, read_cohorts
 from whyframe.progress import tracking
@@ -43,14 +43,14 @@ def ale(
     frames = []
     with tracking(rows.height, progress) as advance:
         for cohort in cohorts:
-            table = Table(subject, cohort.rows, subject.scale)
+            table = subject.game.scored(cohort.rows)
             for axis, levels in zip(axes, orders, strict=True):
-                own = replace(axis, rows=cohort.rows)
-                if levels is not None or usable(own.column).any():
+                within = replace(axis, rows=cohort.rows)
+                if levels is not None or usable(within.column).any():
                     points, effects = (
-                        _of_numbers(table, own, bins)
+                        _of_numbers(table, within, bins)
                         if levels is None
-                        else _of_levels(table, own, levels)
+                        else _of_levels(table, within, levels)
                     )
                     described = points.described
                     frames.append(curve_lines(subject, cohort.key, described, "effect", effects))
@@ -59,43 +59,46 @@ def ale(
     return joined(frames)
 
 
-def _of_numbers(table: Table, axis: Axis, bins: int) -> tuple[Points, Floats]:
+def _of_numbers(table: ScoredRows, axis: Axis, bins: int) -> tuple[Points, Floats]:
     """Each row crosses its own bin, which includes its upper edge. Missing values sit out."""
     counted, edges = usable(axis.column), quantiles(axis.column, bins + 1)
     points, values = points_of([axis], [edges]), axis.column.filter(counted)
     if len(edges) == 1:
-        return points, np.zeros((1, len(table.subject.outputs), 1))
+        return points, np.zeros((1, len(axis.subject.outputs), 1))
     if len(values) < len(counted):
         table = replace(table, rows=table.rows.filter(counted))
     upper = np.maximum(edges.search_sorted(values, side="left").to_numpy(), 1)
-    below, above = _scores(table, points, [upper - 1, upper])
+    below, above = _scores(axis.subject, table, points, [upper - 1, upper])
     effects = _accumulate(above - below, upper - 1, len(edges))
-    at, marks = (own.to_physical().cast(pl.Float64).to_numpy() for own in (values, edges))
+    at, marks = (column.to_physical().cast(pl.Float64).to_numpy() for column in (values, edges))
     means = [[np.interp(at, marks, effect).mean()] for effect in effects]
     return points, (effects - means)[None]
 
 
-def _of_levels(table: Table, axis: Axis, order: pl.Series) -> tuple[Points, Floats]:
+def _of_levels(table: ScoredRows, axis: Axis, order: pl.Series) -> tuple[Points, Floats]:
     """The step between two neighbouring levels is the mean over the rows of both."""
-    present, own = np.unique(_places(axis.column, order), return_inverse=True)
+    present, level = np.unique(_places(axis.column, order), return_inverse=True)
     points, last = points_of([axis], [take(order, present)]), len(present) - 1
-    below, here, above = _scores(table, points, [(own - 1).clip(0), own, (own + 1).clip(0, last)])
-    down, up = own > 0, own < last
+    below, here, above = _scores(
+        axis.subject, table, points, [(level - 1).clip(0), level, (level + 1).clip(0, last)]
+    )
+    down, up = level > 0, level < last
     differences = np.hstack([(here - below)[:, down], (above - here)[:, up]])
-    effects = _accumulate(differences, np.append(own[down] - 1, own[up]), len(present))
-    return points, (effects - (effects @ np.bincount(own) / len(own))[:, None])[None]
+    effects = _accumulate(differences, np.append(level[down] - 1, level[up]), len(present))
+    return points, (effects - (effects @ np.bincount(level) / len(level))[:, None])[None]
 
 
-def _scores(table: Table, points: Points, picks: Sequence[Integers]) -> Floats:
+def _scores(
+    subject: Subject, table: ScoredRows, points: Points, picks: Sequence[Integers]
+) -> Floats:
     """(variants, outputs, rows)"""
-    subject = table.subject
     scores = subject.outputs.scores(table.changed(points.change, np.array(picks)), subject.unit)
     return scores.transpose(1, 0, 2)
 
 
 def _accumulate(differences: Floats, steps: Integers, points: int) -> Floats:
     """From each output's differences, and the step that each belongs to."""
-    sums = np.array([np.bincount(steps, own, points - 1) for own in differences])
+    sums = np.array([np.bincount(steps, line, points - 1) for line in differences])
     means = sums / np.bincount(steps, minlength=points - 1)
     return np.pad(means.cumsum(axis=1), ((0, 0), (1, 0)))
 
@@ -121,11 +124,11 @@ def _order_levels(axis: Axis) -> pl.Series:
     rows = axis.rows
     if rows.height > _COMPARED_ROWS:
         rows = rows.sample(_COMPARED_ROWS, seed=0)
-    own = _places(rows.to_series(axis.position), levels)
-    sizes = np.bincount(own, minlength=len(levels))[:, None]
+    level = _places(rows.to_series(axis.position), levels)
+    sizes = np.bincount(level, minlength=len(levels))[:, None]
     others = (replace(axis, rows=rows, position=at) for at in range(rows.width))
     traits = [
-        _traits(other, own, len(levels)) for other in others if other.position != axis.position
+        _traits(other, level, len(levels)) for other in others if other.position != axis.position
     ]
     sums = np.hstack(traits)
     offsets = sums / sizes.clip(1) - sums.sum(axis=0) / rows.height
@@ -134,14 +137,14 @@ def _order_levels(axis: Axis) -> pl.Series:
     return take(levels, np.argsort(place, kind="stable"))
 
 
-def _traits(other: Axis, own: Integers, levels: int) -> Floats:
+def _traits(other: Axis, level: Integers, levels: int) -> Floats:
     """By level, the sum of another feature's quantile ranks, or the counts of its main levels."""
     column = other.column
     if is_compound(column) or column.dtype == pl.Null:
         return np.zeros((levels, 1))
     if other.ordered:
         ranks = (column.rank() / max(column.count(), 1)).fill_null(0.5).to_numpy()
-        return np.bincount(own, ranks, levels)[:, None].astype(np.float64)
+        return np.bincount(level, ranks, levels)[:, None].astype(np.float64)
     codes = column.rank("dense").fill_null(0).to_numpy()
     main = np.argsort(-np.bincount(codes), kind="stable")[:_COMPARED_LEVELS]
-    return np.column_stack([np.bincount(own, codes == code, levels) for code in main])
+    return np.column_stack([np.bincount(level, codes == code, levels) for code in main])

@@ -8,15 +8,15 @@ import polars as pl
 
 from whyframe.columns.tables import as_frame
 from whyframe.frames.batch import Batch
-from whyframe.frames.sizing import check_fits
-from whyframe.methods.profiles.changes import Table
+from whyframe.frames.sizing import CURVE_BYTES, check_fits, in_parts
 from whyframe.methods.profiles.grids import Axis, Features, Grid, no_points, read_grids
 from whyframe.methods.profiles.results import check_names, curve_lines, joined, read_cohorts
 from whyframe.progress import tracking
 from whyframe.subject import Subject
 
 _ROWS_A_PART = 1 << 16
-_BYTES_A_LINE = 40
+#: About how many numbers are held for each row whose curves are being made.
+_NUMBERS_A_ROW = 256
 
 
 def partial_dependence(
@@ -30,18 +30,20 @@ def partial_dependence(
 ) -> pl.DataFrame:
     rows, cohorts = read_cohorts(subject, data, by, "prediction")
     grids = read_grids(subject, rows, features, grid)
-    lines = len(subject.outputs) * sum(len(own.change) for own in grids)
-    check_fits(len(cohorts), lines, _BYTES_A_LINE, remedy="Give a smaller grid=, or fewer cohorts.")
-    sums = [np.zeros((subject.model.n_outputs, len(cohorts), len(own.change))) for own in grids]
+    lines = len(subject.outputs) * sum(len(points.change) for points in grids)
+    check_fits(len(cohorts), lines, CURVE_BYTES, "Give a smaller grid=, or fewer cohorts.")
+    sums = [
+        np.zeros((subject.model.n_outputs, len(cohorts), len(points.change))) for points in grids
+    ]
     with tracking(rows.height, progress) as advance:
         for at, cohort in enumerate(cohorts):
             for part in cohort.rows.iter_slices(_ROWS_A_PART):
-                table = Table(subject, part, subject.scale)
+                table = subject.game.scored(part)
                 for points, total in zip(grids, sums, strict=True):
                     total[:, at] += table.sums(points.change)
                     if advance is not None:
                         advance(part.height / len(grids))
-    keys = [pl.concat(own) for own in zip(*(cohort.key for cohort in cohorts), strict=True)]
+    keys = [pl.concat(column) for column in zip(*(cohort.key for cohort in cohorts), strict=True)]
     sizes = np.array([[cohort.rows.height] for cohort in cohorts])
     means = (subject.outputs.scores(total / sizes, subject.unit) for total in sums)
     return joined(
@@ -70,18 +72,19 @@ def ice(
         keys = [batch.keys, *batch.kept]
         return curve_lines(subject, keys, columns, "prediction", np.empty((0, 0, 0)))
     grids = read_grids(subject, batch.rows, features, grid, Axis.what_if_points)
-    lines = len(subject.outputs) * sum(len(own.change) for own in grids)
+    lines = len(subject.outputs) * sum(len(points.change) for points in grids)
     remedy = "Pass a sample of the rows or a smaller grid=, or use partial_dependence."
-    check_fits(len(batch), lines, _BYTES_A_LINE, remedy=remedy)
-    frames = []
+
+    def explain(part: Batch) -> pl.DataFrame:
+        table, keys, frames = subject.game.scored(part.rows), [part.keys, *part.kept], []
+        for points in grids:
+            scores = np.concatenate(list(table.curves(points.change)), axis=1)
+            curves = subject.outputs.scores(scores, subject.unit).transpose(2, 0, 1)
+            curves = curves - curves[..., :1] if centre else curves
+            frames.append(curve_lines(subject, keys, points.described, "prediction", curves))
+            if advance is not None:
+                advance(len(part) / len(grids))
+        return joined(frames)
+
     with tracking(len(batch), progress) as advance:
-        for part in batch.parts(_ROWS_A_PART):
-            table, keys = Table(subject, part.rows, subject.scale), [part.keys, *part.kept]
-            for points in grids:
-                scores = np.concatenate(list(table.curves(points.change)), axis=1)
-                curves = subject.outputs.scores(scores, subject.unit).transpose(2, 0, 1)
-                curves = curves - curves[..., :1] if centre else curves
-                frames.append(curve_lines(subject, keys, points.described, "prediction", curves))
-                if advance is not None:
-                    advance(len(part) / len(grids))
-    return joined(frames)
+        return in_parts(batch, explain, lines, _NUMBERS_A_ROW, CURVE_BYTES, remedy)

@@ -12,8 +12,9 @@ from whyframe.columns.series import is_compound, is_ordered, is_text, nameless, 
 from whyframe.errors import WhyframeError, check_count, listing
 from whyframe.frames.cells import Cells
 from whyframe.frames.schema import LABEL, PAIR
-from whyframe.methods.profiles.changes import Change, holding
-from whyframe.subject import Players, Subject
+from whyframe.games.players import Players
+from whyframe.games.replaced import Change, holding
+from whyframe.subject import Subject
 
 Features = str | Sequence[str | tuple[str, str]]
 Grid = int | Sequence[Any] | Mapping[str, Any]
@@ -129,7 +130,7 @@ class Axis:
             f"{listing(column.drop_nulls().head(100).unique(maintain_order=True), 5)}."
         )
         try:
-            listed = [own.item() if isinstance(own, np.generic) else own for own in wanted]
+            listed = [point.item() if isinstance(point, np.generic) else point for point in wanted]
             points = pl.Series(listed, strict=False).unique(maintain_order=True)
             if points.is_empty() or is_compound(points):
                 raise fault
@@ -175,11 +176,11 @@ def points_of(axes: Sequence[Axis], grids: Sequence[pl.Series]) -> Points:
     values = {}
     described: dict[str, pl.Series] = {}
     places = np.indices(sizes).reshape(len(sizes), -1)
-    for axis, grid, own, names in zip(axes, grids, places, NAMES, strict=False):
-        values[axis.position] = take(grid, own)
-        columns = (take(column, own) for column in axis.described(grid))
+    for axis, grid, picks, names in zip(axes, grids, places, NAMES, strict=False):
+        values[axis.position] = take(grid, picks)
+        columns = (take(column, picks) for column in axis.described(grid))
         described.update(zip(names, columns, strict=True))
-    return Points(Change.to(axes[0].subject, axes[0].rows, values), pl.DataFrame(described))
+    return Points(axes[0].subject.game.change(axes[0].rows, values), pl.DataFrame(described))
 
 
 def read_grids(
@@ -205,7 +206,7 @@ def read_grids(
 def no_points(subject: Subject, rows: pl.DataFrame, features: Features) -> pl.DataFrame:
     """The columns that would describe these features' points."""
     widest = max(map(len, _axes(subject, rows, features)))
-    names = [name for own in NAMES[:widest] for name in own]
+    names = [name for triple in NAMES[:widest] for name in triple]
     return pl.DataFrame(schema=dict(zip(names, (LABEL, pl.Float64(), LABEL) * widest, strict=True)))
 
 
@@ -216,7 +217,7 @@ def _axes(subject: Subject, rows: pl.DataFrame, features: Features) -> list[list
 def _terms(features: Features) -> list[tuple[object, ...]]:
     one_pair = isinstance(features, tuple) and list(map(type, features)) == [str, str]
     listed = [features] if one_pair else as_list(features)
-    terms = [tuple(own) if isinstance(own, tuple | list) else (own,) for own in listed]
+    terms = [tuple(term) if isinstance(term, tuple | list) else (term,) for term in listed]
     if not terms or any(len(term) not in (1, 2) or term[1:] == term[:1] for term in terms):
         raise WhyframeError(
             f"features= is {features!r}. Give a name, or a list of names and of pairs such as "

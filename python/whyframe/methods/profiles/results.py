@@ -12,7 +12,6 @@ from whyframe.columns.series import take
 from whyframe.columns.tables import as_frame
 from whyframe.errors import WhyframeError, listing
 from whyframe.frames.schema import LABEL
-from whyframe.methods.profiles.changes import check_rows
 from whyframe.methods.profiles.grids import NAMES
 from whyframe.subject import Subject
 
@@ -42,13 +41,18 @@ def read_cohorts(
     keys = pl.DataFrame({f"key_{at}": frame[name] for at, name in enumerate(by)})
     parts = keys.with_row_index().group_by(keys.columns).agg("index")
     return rows, [
-        Cohort([frame[name][own[:1]] for name in by], rows[own])
-        for own in parts.sort(keys.columns, nulls_last=True)["index"]
+        Cohort([frame[name][members[:1]] for name in by], rows[members])
+        for members in parts.sort(keys.columns, nulls_last=True)["index"]
     ]
 
 
-def check_names(argument: str, names: Sequence[str], *own: str) -> None:
-    taken = ("output", *NAMES[0], *NAMES[1], "scale", *own)
+def check_rows(rows: pl.DataFrame) -> None:
+    if rows.is_empty():
+        raise WhyframeError("The data has no rows to average over. Check its filters.")
+
+
+def check_names(argument: str, names: Sequence[str], *reserved: str) -> None:
+    taken = ("output", *NAMES[0], *NAMES[1], "scale", *reserved)
     if clashes := [name for name in names if name in taken]:
         raise WhyframeError(
             f"{argument}= names {listing(clashes)}, which the result has already. Copy the column "

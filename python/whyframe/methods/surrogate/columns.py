@@ -80,9 +80,9 @@ class Ordered:
         finite, codes = np.isfinite(self._values), self._codes(self._values)
         bounds = [self._low, *self._edges, self._high] if self.binned else [-np.inf, np.inf]
         for code, (low, high) in enumerate(pairwise(bounds)):
-            own = finite & (codes == code)
-            if own.sum() > 1:
-                shares[own] = _normal_shares(self._values[own], shares[own], low, high)
+            inside = finite & (codes == code)
+            if inside.sum() > 1:
+                shares[inside] = _normal_shares(self._values[inside], shares[inside], low, high)
         # Evenly spaced draws give each value its due, where independent ones would add noise.
         ends = np.floor(np.cumsum(shares) * (count / shares.sum()) + rng.random()).clip(max=count)
         ends[-1] = count
@@ -119,9 +119,9 @@ class Ordered:
             self._equality(math.nan),
         ]
         # A bin of one value reads as that value.
-        codes, own = self._codes(numbers), self._codes(self._values)
-        sole, alone = np.full(len(ranges), np.nan), np.bincount(own)[own] == 1
-        sole[own[alone]] = self._values[alone]
+        codes, binned = self._codes(numbers), self._codes(self._values)
+        sole, alone = np.full(len(ranges), np.nan), np.bincount(binned)[binned] == 1
+        sole[binned[alone]] = self._values[alone]
         texts = pl.Series([*ranges, *map(self._equality, sole)])
         return take(texts, codes + len(ranges) * (numbers == sole[codes]))
 
@@ -184,7 +184,7 @@ def _roundest(low: float, high: float) -> float:
     """`low` if it is whole, else the number with the fewest digits from there to below `high`."""
     exact = Decimal(repr(low))
     rounded = (float(Context(digits, ROUND_CEILING).plus(exact)) for digits in range(1, 17))
-    return low if low.is_integer() else next((own for own in rounded if own < high), low)
+    return low if low.is_integer() else next((edge for edge in rounded if edge < high), low)
 
 
 def _moments(values: Floats, counts: Floats | None = None) -> tuple[float, float]:

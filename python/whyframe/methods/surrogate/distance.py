@@ -11,8 +11,8 @@ from whyframe import _native
 from whyframe.arrays import Floats
 from whyframe.columns.series import is_ordered, nameless
 from whyframe.errors import WhyframeError
-from whyframe.methods.hybrids import in_one_type
-from whyframe.methods.keys import Keys, column_keys
+from whyframe.games.hybrids import in_one_type
+from whyframe.games.keys import Keys, column_keys
 from whyframe.subject import Subject
 
 #: Smaller weights change no result, so their rows are not worth scoring.
@@ -87,12 +87,12 @@ class Closeness:
         squared = np.empty((rows.height, background.height))
         if rows.is_empty():
             return squared
-        shown = subject.cached(
+        shown = subject.game.cache.get(
             "shown background", lambda: subject.model.display_columns(background)
         )
         own, other = zip(*map(in_one_type, subject.model.display_columns(rows), shown), strict=True)
         types = ("closeness", *(column.dtype for column in other))
-        reference = subject.cached(types, lambda: _Reference.of(other))
+        reference = subject.game.cache.get(types, lambda: _Reference.of(other))
         sides = (column_keys(own), reference.place(own)), (reference.keys, reference.places)
         _native.squared_distances(*sides, squared)
         return squared

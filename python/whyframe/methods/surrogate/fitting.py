@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from whyframe import _native
 from whyframe.arrays import Floats, Integers
 from whyframe.errors import WhyframeError, check_choice, check_count
-from whyframe.methods.keys import check_seed
+from whyframe.games.keys import check_seed
 from whyframe.methods.surrogate.distance import check_bandwidth
 from whyframe.progress import Advance
 
@@ -19,8 +19,6 @@ from whyframe.progress import Advance
 MOST_REGRESSORS = 4_000
 #: The most samples times columns.
 MOST_CELLS = 500_000_000
-#: About what a line of a result takes.
-BYTES_A_LINE = 100
 MORE_WEIGHT = "Raise the bandwidth or samples=, or lower n_features=."
 #: Up to this many features, `selection="auto"` adds them one by one, as the `lime` package does.
 _FORWARD_UP_TO = 6
@@ -28,7 +26,7 @@ _FORWARD_UP_TO = 6
 _LEAST_EVIDENCE = 3
 
 
-class Table(NamedTuple):
+class Design(NamedTuple):
     """Rows or samples, as the kernel reads them. Each array has a column for each."""
 
     #: Regressors that say whether a sample has the row's code.
@@ -40,12 +38,12 @@ class Table(NamedTuple):
     scores: Floats
 
     @staticmethod
-    def of_codes(codes: NDArray[np.uint8], scores: Floats) -> "Table":
+    def of_codes(codes: NDArray[np.uint8], scores: Floats) -> "Design":
         count = codes.shape[1]
-        return Table(codes, np.empty((0, count)), np.empty((0, count), np.float32), scores)
+        return Design(codes, np.empty((0, count)), np.empty((0, count), np.float32), scores)
 
-    def take(self, positions: Integers) -> "Table":
-        return Table._make(array.take(positions, axis=1) for array in self)
+    def take(self, positions: Integers) -> "Design":
+        return Design._make(array.take(positions, axis=1) for array in self)
 
 
 class Recipe(NamedTuple):
@@ -86,7 +84,9 @@ class Fits:
 
     @staticmethod
     def stack(parts: Sequence["Fits"]) -> "Fits":
-        return Fits(*(np.concatenate([vars(p)[own.name] for p in parts]) for own in fields(Fits)))
+        return Fits(
+            *(np.concatenate([vars(p)[field.name] for p in parts]) for field in fields(Fits))
+        )
 
     def take(self, rows: Integers) -> "Fits":
         return Fits(*(array[rows] for array in vars(self).values()))
@@ -101,12 +101,7 @@ class Fits:
         return np.repeat(values.ravel(), self.term.shape[2])
 
     def trust(self, probability: Floats) -> list[pl.Series]:
-        """LIME's own columns of numbers. `probability` is NaN where a model has none."""
-        return [
-            pl.Series("local_prediction", self.on_lines(self.prediction)),
-            pl.Series("r2", self.on_lines(self.r2)),
-            pl.Series("probability", self.on_lines(probability), nan_to_null=True),
-        ]
+        return trust_columns(*map(self.on_lines, (self.prediction, self.r2, probability)))
 
     def check(self, keys: pl.Series, varied: ArrayLike, width: str, remedy: str) -> None:
         """Refuse a fit on too little weight.
@@ -175,12 +170,12 @@ class Surrogate:
 
     def fit(
         self,
-        sample: Table,
-        rows: Table,
+        sample: Design,
+        rows: Design,
         kernel: tuple[str, float | None],
         terms: Sequence[int],
         levers: Floats,
-        extra: tuple[Table, Integers] | None = None,
+        extra: tuple[Design, Integers] | None = None,
         advance: Advance | None = None,
     ) -> Fits:
         """Weigh the sample by its distance from each row, choose terms, and fit them.
@@ -194,10 +189,16 @@ class Surrogate:
         if selection in ("auto", "none"):
             selection = "forward" if keep <= _FORWARD_UP_TO else "highest"
         recipe = Recipe(terms, keep, selection, self.surrogate == "tree")
-        own, counts = extra or (sample.take(np.arange(0)), np.zeros(len(levers), int))
+        private, counts = extra or (sample.take(np.arange(0)), np.zeros(len(levers), int))
         starts = np.cumsum(np.append(0, counts)).astype(np.uintp)
-        flat = _native.fit_table((sample, own, starts), rows, levers, kernel, recipe, advance)
+        flat = _native.fit_table((sample, private, starts), rows, levers, kernel, recipe, advance)
         return Fits.read(flat, len(levers), len(rows.scores), recipe)
+
+
+def trust_columns(prediction: Floats, r2: Floats, probability: Floats) -> list[pl.Series]:
+    """LIME's own columns of numbers. NaN is for a model without probabilities, or for no fit."""
+    columns = {"local_prediction": prediction, "r2": r2, "probability": probability}
+    return [pl.Series(name, values, nan_to_null=True) for name, values in columns.items()]
 
 
 def finite_scores(scores: Floats) -> Floats:

@@ -8,18 +8,18 @@ import polars as pl
 from whyframe.arrays import Floats
 from whyframe.errors import WhyframeError, check_choice
 from whyframe.frames.batch import Batch
-from whyframe.frames.long import Lines, lines_frame
-from whyframe.frames.sizing import check_fits
-from whyframe.methods.keys import check_seed
+from whyframe.frames.long import SparseAttribution, lines_frame
+from whyframe.frames.sizing import in_parts
+from whyframe.games.keys import check_seed
 from whyframe.methods.surrogate.distance import Closeness, check_bandwidth
-from whyframe.methods.surrogate.fitting import BYTES_A_LINE, Fits, finite_scores
+from whyframe.methods.surrogate.fitting import Fits, finite_scores
 from whyframe.methods.tangent.maple import Maple
 from whyframe.methods.tangent.melime import Melime
 from whyframe.methods.tangent.regression import Basis, Regression
 from whyframe.subject import Subject
 
-#: Weights of background rows that are held at a time.
-_WORKING_CELLS = 1 << 23
+#: About how many numbers are held for each weight or coefficient.
+_NUMBERS_A_CELL = 2
 
 
 @dataclass(frozen=True)
@@ -42,24 +42,27 @@ class Tangent:
 
     def __call__(self, batch: Batch) -> pl.DataFrame:
         subject = self.subject
-        check_fits(len(batch), len(subject.outputs) * len(batch.players), BYTES_A_LINE)
-        basis = subject.cached("tangent basis", lambda: Basis(subject))
-        whole = subject.cached("tangent", lambda: Regression(basis, np.arange(len(batch.players))))
+        basis = subject.game.cache.get("tangent basis", lambda: Basis(subject))
+        whole = subject.game.cache.get(
+            "tangent", lambda: Regression(basis, np.arange(len(batch.players)))
+        )
         # A part's weights, and its coefficients, must both fit.
         cells = max(basis.points.shape[1], len(subject.outputs) * len(basis.points))
-        parts = batch.parts(_WORKING_CELLS // cells)
-        return pl.concat([self._explain(part, whole) for part in parts], rechunk=False)
+        lines = len(subject.outputs) * len(batch.players)
+        return in_parts(
+            batch, lambda part: self._explain(part, whole), lines, _NUMBERS_A_CELL * cells
+        )
 
     def _explain(self, batch: Batch, regression: Regression) -> pl.DataFrame:
         subject, basis, bandwidth = self.subject, regression.basis, self.bandwidth
         scores = finite_scores(subject.predict(batch.rows))
         points = basis.encode(batch.rows)
         if self.method == "maple":
-            maple = subject.cached(("maple", self.seed), lambda: Maple(basis, self.seed))
+            maple = subject.game.cache.get(("maple", self.seed), lambda: Maple(basis, self.seed))
             regression = maple.regression
             fits = regression.fit(points, maple.weights(points), batch.advance)
         elif self.method == "melime":
-            melime = subject.cached("melime", lambda: Melime(subject, regression))
+            melime = subject.game.cache.get("melime", lambda: Melime(subject, regression))
             fits = melime.fit(batch, points, bandwidth, self.seed)
         else:
             weights, _ = Closeness.of(subject).weights(batch.rows, bandwidth)
@@ -86,7 +89,7 @@ def _frame(batch: Batch, regression: Regression, fits: Fits, scores: Floats) -> 
     coefficients = np.zeros((*shape[:2], len(regression.basis.points)))
     coefficients[..., regression.regressors] = fits.coefficient
     slopes = regression.basis.slopes(coefficients, batch.rows)
-    lines = Lines(
+    lines = SparseAttribution(
         "tangent",
         batch.subject.outputs.labels,
         row,

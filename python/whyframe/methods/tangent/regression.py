@@ -57,7 +57,9 @@ class Basis:
         self.points = self.encode(background)
         self.varies = bool(self.points.any())
         self.scores = finite_scores(
-            subject.outputs.scores(subject.background_scores(), subject.unit)
+            subject.outputs.scores(
+                subject.game.require_background("A tangent").scores, subject.unit
+            )
         )
 
     def encode(self, rows: pl.DataFrame) -> Floats:

@@ -8,8 +8,8 @@ import numpy as np
 
 from whyframe.arrays import Floats, Integers
 from whyframe.frames.batch import Batch
-from whyframe.methods.hybrids import Hybrids, Masks
-from whyframe.methods.sampling import Estimate, planned_parts, size_of
+from whyframe.games.hybrids import Hybrids, Masks
+from whyframe.methods.shap.sampling import Estimate, planned_parts, size_of
 from whyframe.outputs import Outputs
 
 #: A size's coalitions are drawn from a list of them all, unless it is this many times too long.
@@ -32,19 +32,19 @@ class _Design:
 def estimate(batch: Batch, scores: Floats, outputs: Outputs, budget: int, seed: int) -> Estimate:
     """`scores` are the rows' own."""
     found, pairs = Estimate.blank(batch, outputs), (budget - 1) // size_of(batch).background // 2
-    totals = (scores - batch.subject.base()[:, None])[list(outputs.distinct)]
+    totals = (scores - batch.subject.game.base())[list(outputs.distinct)]
     for rows, part in planned_parts(batch, budget):
-        hybrids = Hybrids(part)
+        hybrids = batch.subject.game.hybrids(part)
         others = hybrids.background_keys
         varies = (others != others[0]).any(axis=0) | (hybrids.keys != others[0])
         designs = [
-            _design(np.flatnonzero(own), pairs, np.random.default_rng(row_seed))
-            for own, row_seed in zip(varies, hybrids.seeds(seed), strict=True)
+            _design(np.flatnonzero(varying), pairs, np.random.default_rng(row_seed))
+            for varying, row_seed in zip(varies, hybrids.seeds(seed), strict=True)
         ]
         contrasts = _contrasts(hybrids, designs, outputs)
-        for row, (design, own) in enumerate(zip(designs, contrasts, strict=True), rows.start):
+        for row, (design, contrast) in enumerate(zip(designs, contrasts, strict=True), rows.start):
             if len(design.players):
-                values, errors = _regress(design, own, totals[:, row])
+                values, errors = _regress(design, contrast, totals[:, row])
                 found.values[:, design.players, row] = values
                 found.std_error[:, design.players, row] = errors
     return found
@@ -55,7 +55,7 @@ def _design(players: Integers, pairs: int, rng: np.random.Generator) -> _Design:
     count = len(players)
     sizes = range(1, count // 2 + 1)
     halved = [2 if 2 * size == count else 1 for size in sizes]
-    stocks = [math.comb(count, size) // own for size, own in zip(sizes, halved, strict=True)]
+    stocks = [math.comb(count, size) // copies for size, copies in zip(sizes, halved, strict=True)]
     masks, weights, unseen = [np.zeros((0, count), np.bool_)], [], []
     due, left = [0.0] * len(stocks), float(pairs)
     for done, at in enumerate(sorted(range(len(stocks)), key=lambda at: (at > 0, stocks[at]))):

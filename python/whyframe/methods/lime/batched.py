@@ -21,7 +21,7 @@ _METHODS = {
 }
 
 
-class Scorer:
+class BatchedModel:
     """The outputs are known once `meet` has seen the model's answer for the originals."""
 
     def __init__(self, model: Any, scale: str, batch_size: int) -> None:

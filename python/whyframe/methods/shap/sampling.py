@@ -9,8 +9,7 @@ from whyframe import _native
 from whyframe.arrays import Floats
 from whyframe.errors import WhyframeError
 from whyframe.frames.batch import Batch
-from whyframe.methods.budget import Size
-from whyframe.methods.hybrids import Hybrids
+from whyframe.methods.shap.budget import Size
 from whyframe.outputs import Outputs
 
 #: The scores, or pairs of a row and a background row, that are planned at a time.
@@ -32,8 +31,9 @@ class Estimate:
 
 
 def size_of(batch: Batch) -> Size:
-    subject = batch.subject
-    return Size(len(batch.players), subject.background_scores().shape[1], subject.model.n_outputs)
+    game = batch.subject.game
+    background = game.require_background("This method")
+    return Size(len(batch.players), len(background), game.model.n_outputs)
 
 
 def spans(batch: Batch, most_rows: int) -> Iterator[tuple[slice, Batch]]:
@@ -56,22 +56,23 @@ def estimate(
     outputs: Outputs,
     budget: int,
     seed: int,
-    weights: Floats | None = None,
+    shares: Floats | None = None,
 ) -> Estimate:
-    """`scores` are the rows' own. `weights`, (rows, background rows), need not sum to 1."""
-    found, background_scores = Estimate.blank(batch, outputs), batch.subject.background_scores()
+    """`scores` are the rows' own. `shares`, (rows, background rows), need not sum to 1."""
+    found = Estimate.blank(batch, outputs)
+    background = batch.subject.game.require_background("This method")
     for rows, part in planned_parts(batch, budget):
-        hybrids = Hybrids(part)
+        hybrids = batch.subject.game.hybrids(part)
         plan = _native.Plan(
             (hybrids.keys, np.ascontiguousarray(scores[:, rows])),
-            (hybrids.background_keys, np.ascontiguousarray(background_scores)),
+            (hybrids.background_keys, np.ascontiguousarray(background.scores)),
             hybrids.seeds(seed),
-            None if weights is None else np.ascontiguousarray(weights[rows]),
+            None if shares is None else np.ascontiguousarray(shares[rows]),
             budget - 1,
         )
         reduced = plan.reduce(hybrids.score_plan(plan, outputs.distinct), outputs.distinct)
-        for whole, own in zip((found.values, found.std_error), reduced, strict=True):
-            whole[..., rows] = own.reshape(len(whole), len(part), -1).swapaxes(1, 2)
+        for whole, flat in zip((found.values, found.std_error), reduced, strict=True):
+            whole[..., rows] = flat.reshape(len(whole), len(part), -1).swapaxes(1, 2)
     return found
 
 
@@ -83,7 +84,7 @@ def exact_budget(batch: Batch, budget: int | None) -> int:
         return size.exact
     most = 1.0
     for _, part in spans(batch, _COMPARED // (size.background * size.players)):
-        hybrids = Hybrids(part)
+        hybrids = batch.subject.game.hybrids(part)
         most = max(most, _native.enumeration_costs(hybrids.keys, hybrids.background_keys).max() + 1)
         if most > limit:
             needed = f"{most:,.0f}" if most < 1e15 else "more than 10^15"

@@ -1,7 +1,7 @@
 """Scores of rows in which some features are taken from other rows, the donors."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -10,19 +10,14 @@ from whyframe import _native
 from whyframe.arrays import Floats, Integers
 from whyframe.caching import cached_property
 from whyframe.columns.series import nameless, take
-from whyframe.errors import WhyframeError
+from whyframe.games.scales import Scale, is_margin, scores_on
+from whyframe.models.model import Model
 from whyframe.models.trees import TreeModel
-from whyframe.subject import Scale, Subject
 
 #: The scores that are held at a time, unless one variant alone has more.
 _SCORES_A_BLOCK = 1 << 22
 #: The cells of the changed rows that are built at a time for a black box.
 _CELLS_A_CALL = 1 << 20
-
-
-def check_rows(rows: pl.DataFrame) -> None:
-    if rows.is_empty():
-        raise WhyframeError("The data has no rows to average over. Check its filters.")
 
 
 @dataclass(frozen=True)
@@ -33,20 +28,12 @@ class Change:
     values: Mapping[int, pl.Series]
     #: For trees: the encoded columns that those features alone decide, and the donors, binned.
     #: None if the changed rows must be built and scored anew.
-    shortcut: tuple[list[int], _native.Binned] | None
+    shortcut: tuple[list[int], _native.Binned] | None = None
     #: The donors are the table's own rows.
     shuffles: bool = False
 
     def __len__(self) -> int:
         return len(next(iter(self.values.values())))
-
-    @staticmethod
-    def to(subject: Subject, rows: pl.DataFrame, values: Mapping[int, pl.Series]) -> "Change":
-        """A change to given values. `rows` only lends the model's other columns."""
-        columns = _decided(subject, set(values))
-        if columns is None:
-            return Change(values, None)
-        return Change(values, (columns, _bin(subject, holding(rows, values))))
 
 
 def holding(rows: pl.DataFrame, values: Mapping[int, pl.Series]) -> pl.DataFrame:
@@ -60,55 +47,28 @@ def holding(rows: pl.DataFrame, values: Mapping[int, pl.Series]) -> pl.DataFrame
     )
 
 
-def _bin(subject: Subject, rows: pl.DataFrame) -> _native.Binned:
-    model = subject.model
-    assert isinstance(model, TreeModel)
-    return _native.Binned(model.ensemble, (model.encode(rows[part]) for part in model.parts(rows)))
-
-
-def _decided(subject: Subject, features: set[int]) -> list[int] | None:
-    """The encoded columns made from these features, unless one has another source too."""
-    if not isinstance(subject.model, TreeModel):
-        return None
-    sources = subject.model.encoder.sources
-    columns = [at for at, own in enumerate(sources) if not features.isdisjoint(own)]
-    return columns if all(features.issuperset(sources[at]) for at in columns) else None
-
-
 @dataclass(frozen=True)
-class Table:
+class ScoredRows:
     """The model's columns of some rows. Scores have a line for each of the model's own outputs."""
 
-    subject: Subject
+    model: Model
     rows: pl.DataFrame
     scale: Scale
 
     @cached_property
     def scores(self) -> Floats:
-        return self.subject.model_scores(self.rows, self.scale)
-
-    @cached_property
-    def _binned(self) -> _native.Binned:
-        return _bin(self.subject, self.rows)
+        return scores_on(self.model, self.scale, self.rows)
 
     @property
     def variants_a_block(self) -> int:
-        return max(_SCORES_A_BLOCK // (self.rows.height * self.subject.model.n_outputs), 1)
+        return max(_SCORES_A_BLOCK // (self.rows.height * self.model.n_outputs), 1)
 
     def shuffle(self, features: tuple[int, ...]) -> Change:
-        columns = _decided(self.subject, set(features))
-        values = {at: nameless(self.rows.to_series(at)) for at in features}
-        return Change(values, None if columns is None else (columns, self._binned), shuffles=True)
+        return Change({at: nameless(self.rows.to_series(at)) for at in features}, shuffles=True)
 
     def changed(self, change: Change, picks: Integers) -> Floats:
         """(outputs, variants, rows). A line of `picks` has each row's donor, or one for all."""
-        if change.shortcut is None:
-            return self._rebuilt(change, np.broadcast_to(picks, (len(picks), self.rows.height)))
-        model = self.subject.model
-        raw = np.empty((len(picks), model.n_outputs, self.rows.height))
-        self._binned.predict(*change.shortcut, np.ascontiguousarray(picks, np.uint32), raw)
-        raw = raw.transpose(1, 0, 2)
-        return raw if self.scale == "raw" else model.link(raw)
+        return self._rebuilt(change, np.broadcast_to(picks, (len(picks), self.rows.height)))
 
     def curves(self, change: Change) -> Iterator[Floats]:
         """`changed` with each donor in turn for all the rows, in blocks of donors."""
@@ -118,34 +78,29 @@ class Table:
 
     def sums(self, change: Change) -> Floats:
         """(outputs, donors): `curves`, summed over the rows."""
-        model = self.subject.model
-        if change.shortcut is None or not (self.scale == "raw" or model.link.is_identity):
-            return np.concatenate([block.sum(axis=2) for block in self.curves(change)], axis=1)
-        sums = np.empty((model.n_outputs, len(change)))
-        self._binned.sum(*change.shortcut, sums)
-        return sums
+        return np.concatenate([block.sum(axis=2) for block in self.curves(change)], axis=1)
 
     def _rebuilt(self, change: Change, picks: Integers) -> Floats:
-        width, columns = self.subject.model.n_outputs, self.rows.get_columns()
+        width, columns = self.model.n_outputs, self.rows.get_columns()
         scores, donors = np.empty((width, *picks.shape)), picks.ravel()
         if change.shuffles:
             # A row that draws its own values again keeps its score.
             scores[:] = self.scores[:, None]
-            places = np.flatnonzero([_differs(change, own) for own in picks])
+            places = np.flatnonzero([_differs(change, variant) for variant in picks])
         else:
             places = np.arange(picks.size)
         step = max(_CELLS_A_CALL // len(columns), 1)
         for start in range(0, len(places), step):
-            own = places[start : start + step]
-            row, donor = (own % self.rows.height).astype(np.uint32), donors[own]
+            part = places[start : start + step]
+            row, donor = (part % self.rows.height).astype(np.uint32), donors[part]
             built = [
                 take(change.values[at], donor).alias(column.name)
                 if at in change.values
                 else take(column, row)
                 for at, column in enumerate(columns)
             ]
-            found = self.subject.model_scores(pl.DataFrame(built), self.scale)
-            scores.reshape(width, -1)[:, own] = found
+            found = scores_on(self.model, self.scale, pl.DataFrame(built))
+            scores.reshape(width, -1)[:, part] = found
         return scores
 
 
@@ -154,3 +109,51 @@ def _differs(change: Change, donors: Integers) -> Integers:
     for column in change.values.values():
         differs |= column.dtype == pl.Object or take(column, donors).ne_missing(column).to_numpy()
     return differs
+
+
+@dataclass(frozen=True)
+class BinnedRows(ScoredRows):
+    """Trees read a donor's bins in the place of the row's, so no changed row is built."""
+
+    model: TreeModel
+
+    @cached_property
+    def _binned(self) -> _native.Binned:
+        return _bin(self.model, self.rows)
+
+    def shuffle(self, features: tuple[int, ...]) -> Change:
+        change, columns = super().shuffle(features), _decided(self.model, set(features))
+        return change if columns is None else replace(change, shortcut=(columns, self._binned))
+
+    def changed(self, change: Change, picks: Integers) -> Floats:
+        if change.shortcut is None:
+            return super().changed(change, picks)
+        raw = np.empty((len(picks), self.model.n_outputs, self.rows.height))
+        self._binned.predict(*change.shortcut, np.ascontiguousarray(picks, np.uint32), raw)
+        raw = raw.transpose(1, 0, 2)
+        return raw if self.scale == "raw" else self.model.link(raw)
+
+    def sums(self, change: Change) -> Floats:
+        if change.shortcut is None or not is_margin(self.model, self.scale):
+            return super().sums(change)
+        sums = np.empty((self.model.n_outputs, len(change)))
+        self._binned.sum(*change.shortcut, sums)
+        return sums
+
+
+def binned_change(model: TreeModel, rows: pl.DataFrame, values: Mapping[int, pl.Series]) -> Change:
+    columns = _decided(model, set(values))
+    if columns is None:
+        return Change(values)
+    return Change(values, (columns, _bin(model, holding(rows, values))))
+
+
+def _bin(model: TreeModel, rows: pl.DataFrame) -> _native.Binned:
+    return _native.Binned(model.ensemble, (model.encode(rows[part]) for part in model.parts(rows)))
+
+
+def _decided(model: TreeModel, features: set[int]) -> list[int] | None:
+    """The encoded columns made from these features, unless one has another source too."""
+    sources = model.encoder.sources
+    columns = [at for at, source in enumerate(sources) if not features.isdisjoint(source)]
+    return columns if all(features.issuperset(sources[at]) for at in columns) else None

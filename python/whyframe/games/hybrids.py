@@ -12,12 +12,11 @@ from whyframe import _native
 from whyframe.arrays import Floats, Integers
 from whyframe.columns.series import cast_like, is_text, take
 from whyframe.errors import WhyframeError
-from whyframe.frames.batch import Batch
-from whyframe.methods.keys import Keys, column_keys, combined
-from whyframe.methods.tree_shap import column_players
+from whyframe.games.background import Background
+from whyframe.games.cache import Cache
+from whyframe.games.keys import Keys, column_keys, combined
+from whyframe.games.players import Explained
 from whyframe.models.black_box.model import rows_a_call
-from whyframe.models.trees import TreeModel
-from whyframe.subject import Players, Subject
 
 Masks = NDArray[np.bool_]
 #: From the numbers of some coalitions to the row of each, and its players as (count, players).
@@ -34,33 +33,25 @@ _WORDS: dict[Any, Any] = {
 }
 
 
-def separable_trees(subject: Subject, players: Players) -> TreeModel | None:
-    """The model, if it is trees and each column that they read belongs to one player."""
-    model = subject.model
-    if isinstance(model, TreeModel) and all(len(p) <= 1 for p in column_players(model, players)):
-        return model
-    return None
-
-
-def in_one_type(own: pl.Series, other: pl.Series) -> tuple[pl.Series, pl.Series]:
+def in_one_type(given: pl.Series, other: pl.Series) -> tuple[pl.Series, pl.Series]:
     """A column of the data and its like in the background, in a type that holds both."""
-    own = cast_like(own, other.dtype)
-    other = other if other.dtype != pl.Null else cast_like(other, own.dtype)
-    if own.dtype == other.dtype:
-        return own, other
+    given = cast_like(given, other.dtype)
+    other = other if other.dtype != pl.Null else cast_like(other, given.dtype)
+    if given.dtype == other.dtype:
+        return given, other
     kinds = (is_text, _is_number, _is_date, lambda column: column.dtype.is_nested())
-    if any(kind(own) and kind(other) for kind in kinds) or type(own.dtype) is type(other.dtype):
-        empty = [pl.DataFrame({"": column.clear()}) for column in (own, other)]
+    if any(kind(given) and kind(other) for kind in kinds) or type(given.dtype) is type(other.dtype):
+        empty = [pl.DataFrame({"": column.clear()}) for column in (given, other)]
         try:
             dtype = (
-                pl.String if is_text(own) else pl.concat(empty, how="vertical_relaxed").dtypes[0]
+                pl.String if is_text(given) else pl.concat(empty, how="vertical_relaxed").dtypes[0]
             )
-            return own.cast(dtype), other.cast(dtype)
+            return given.cast(dtype), other.cast(dtype)
         except pl.exceptions.PolarsError:
             pass
     raise WhyframeError(
-        f"Column {own.name!r} holds {own.dtype} in the data, but {other.dtype} in the background. "
-        "Cast one to the type of the other."
+        f"Column {given.name!r} holds {given.dtype} in the data, but {other.dtype} in the "
+        "background. Cast one to the type of the other."
     )
 
 
@@ -70,11 +61,6 @@ def _is_number(column: pl.Series) -> bool:
 
 def _is_date(column: pl.Series) -> bool:
     return isinstance(column.dtype, pl.Date | pl.Datetime)
-
-
-def _floats(columns: Sequence[pl.Series]) -> list[pl.Series]:
-    """Trees read null as NaN, and a column without nulls is quicker to copy."""
-    return [pl.Series(column.cast(pl.Float64).to_numpy()) for column in columns]
 
 
 @dataclass(frozen=True)
@@ -92,21 +78,22 @@ class _Bundle:
 class Hybrids:
     """The columns of some rows and of the background, end to end, ready to be mixed."""
 
-    def __init__(self, batch: Batch) -> None:
-        subject, players = batch.subject, batch.players
-        background = subject.reference_rows("This method")
-        self._batch, self._others = batch, background.height
-        self._trees = trees = separable_trees(subject, players)
-        if trees is None:
-            pairs = list(map(in_one_type, batch.rows, background))
-            own, other = [first for first, _ in pairs], [second for _, second in pairs]
-            owners = players.of_column()
-        else:
-            own = _floats(trees.encode(batch.rows))
-            other = subject.cached("encoded background", lambda: _floats(trees.encode(background)))
-            owners = [sum(player) for player in column_players(trees, players)]
-        self._columns = [a.clone().append(b).rechunk() for a, b in zip(own, other, strict=True)]
-        self._names = [column.name for column in own]
+    def __init__(
+        self,
+        batch: Explained,
+        background: Background,
+        columns: Sequence[tuple[pl.Series, pl.Series]],
+        owners: Sequence[int],
+        score: Callable[[list[pl.Series]], Floats],
+        cache: Cache,
+    ) -> None:
+        """`columns` pairs the rows' with the background's, and `owners` has the player of each."""
+        players = batch.players
+        self._batch, self._background, self._others = batch, background, len(background)
+        self._score_columns = score
+        explained, other = zip(*columns, strict=True)
+        self._columns = [first.clone().append(second).rechunk() for first, second in columns]
+        self._names = [column.name for column in explained]
         self._bundles = list(self._bundle(owners))
         self._step = rows_a_call(len(owners))
 
@@ -121,9 +108,9 @@ class Hybrids:
             )
 
         #: (rows, players), equal where a player's values are.
-        self.keys = player_keys(own)
-        layout = ("keys", trees is None, players.members, *(column.dtype for column in other))
-        self.background_keys: Keys = subject.cached(layout, lambda: player_keys(other))
+        self.keys = player_keys(explained)
+        layout = ("keys", players.members, *(column.dtype for column in other))
+        self.background_keys: Keys = cache.get(layout, lambda: player_keys(other))
 
     def _bundle(self, owners: Sequence[int]) -> Iterator[_Bundle]:
         by_type: dict[Any, list[int]] = {}
@@ -164,7 +151,7 @@ class Hybrids:
         `share` is this call's part of the work on its rows, for the progress bar.
         """
         first, others = len(self._batch), self._others
-        base = self._batch.subject.background_scores()[list(outputs), None]
+        base = self._background.scores[list(outputs), None]
         totals, step = np.zeros((len(outputs), count)), max(self._step // others, 1)
         for start in range(0, count, step):
             rows, masks = coalitions(np.arange(start, min(start + step, count)))
@@ -172,17 +159,18 @@ class Hybrids:
                 high = min(low + self._step, others)
                 mixed = [
                     np.where(
-                        masks.T[own.owners, :, None],
-                        own.cells[:, rows, None],
-                        own.cells[:, None, first + low : first + high],
-                    ).reshape(len(own.owners), -1)
-                    for own in self._bundles
+                        masks.T[bundle.owners, :, None],
+                        bundle.cells[:, rows, None],
+                        bundle.cells[:, None, first + low : first + high],
+                    ).reshape(len(bundle.owners), -1)
+                    for bundle in self._bundles
                 ]
                 scores = self._score(mixed)[list(outputs)].reshape(len(outputs), len(rows), -1)
-                totals[:, start : start + step] += (scores - base[..., low:high]).sum(axis=2)
+                changes = scores - base[..., low:high]
+                totals[:, start : start + step] += self._background.total(changes, slice(low, high))
                 self._advance(share * len(rows) * (high - low) / (count * others))
         self._advance(0 if count else share)
-        return totals / others
+        return totals / float(self._background.weights.sum())
 
     def _advance(self, share: float) -> None:
         if self._batch.advance is not None:
@@ -199,8 +187,4 @@ class Hybrids:
                 whole, count = pl.Series(lines.view(bundle.plain).ravel()), lines.shape[1]
                 for line, at in enumerate(bundle.columns):
                     columns[at] = whole.slice(line * count, count).alias(self._names[at])
-        subject = self._batch.subject
-        if self._trees is None:
-            return subject.model_scores(pl.DataFrame(columns))
-        raw = self._trees.predict_encoded(columns)
-        return raw if subject.additive else self._trees.link(raw)
+        return self._score_columns(columns)

@@ -1,0 +1,72 @@
+"""Shapley values of linear models: each term less its mean over the background."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import DTypeLike
+
+from whyframe.arrays import Floats
+from whyframe.caching import cached_property
+from whyframe.games.called import Game, Solved, linear_refusal
+from whyframe.games.players import Explained, Players
+from whyframe.games.scales import unit_on
+from whyframe.models.linear import LinearModel
+
+#: A model may work in single precision.
+_ROUNDING = 1e-5
+_NOT_THE_SUMS = "The model's scores are not the sums that its coefficients give."
+
+
+@dataclass(eq=False)
+class LinearGame(Game):
+    model: LinearModel
+
+    def closed_form(self, wanted: str = "auto") -> str | None:
+        """A model that merely appears to be linear is trusted only if the user insists."""
+        if wanted == "linear":
+            self._required_terms()
+            return "linear"
+        if wanted == "auto" and self.model.trusted and self.background is not None:
+            return None if isinstance(self._background_terms, str) else "linear"
+        return super().closed_form(wanted)
+
+    @property
+    def solves_all(self) -> bool:
+        return True
+
+    def shapley(
+        self,
+        batch: Explained,
+        outputs: tuple[int, ...],
+        shares: Floats | None = None,
+        dtype: DTypeLike = np.float64,
+    ) -> Solved:
+        usual, scores = self._required_terms(), self.scores(batch.rows)
+        terms = self._terms(batch.rows, batch.players, scores)
+        if isinstance(terms, str):
+            raise linear_refusal(terms)
+        values = terms[list(outputs)]
+        values -= self.require_background('method="linear"').average(usual[list(outputs)], shares)
+        if batch.advance is not None:
+            batch.advance(len(batch))
+        return Solved(values, scores)
+
+    def _required_terms(self) -> Floats:
+        if isinstance(self._background_terms, str):
+            raise linear_refusal(self._background_terms)
+        return self._background_terms
+
+    @cached_property
+    def _background_terms(self) -> Floats | str:
+        background = self.require_background('method="linear"')
+        if (unit := unit_on(self.model, self.scale)) != self.model.link.raw_unit:
+            return f'The {unit} is not linear in the features, as scale="raw" is.'
+        return self._terms(background.rows, background.players, background.scores)
+
+    def _terms(self, rows: pl.DataFrame, players: Players, scores: Floats) -> Floats | str:
+        """(outputs, players, rows), if they reach the model's own scores. Else, why not."""
+        terms, constant = self.model.terms(rows, players.of_column(), len(players))
+        gap = np.abs(terms.sum(axis=1) + constant - scores)
+        size = np.abs(constant) + sum(np.abs(terms[:, at]) for at in range(len(players)))
+        return terms if (gap <= _ROUNDING * size).all() else _NOT_THE_SUMS

@@ -1,0 +1,101 @@
+"""Estimators whose raw score is a sum of one term for each column."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from whyframe.arrays import Floats
+from whyframe.columns.coding import Numbers
+from whyframe.libraries import home_of
+from whyframe.models.black_box import BlackBox
+
+if TYPE_CHECKING:
+    from whyframe.models.sklearn.preprocessing import Preprocessing
+
+_TRUSTED_LIBRARIES = ("sklearn", "xgboost")
+
+
+@dataclass(kw_only=True, eq=False)
+class LinearModel(BlackBox):
+    """Its scores still come from the estimator, so that the terms can be checked against them."""
+
+    #: (outputs, columns), for the columns that `preprocessing` makes.
+    coefficients: Floats
+    intercept: Floats
+    preprocessing: "Preprocessing | None"
+    #: Its class is known to predict what its coefficients say. A subclass may do anything.
+    trusted: bool
+
+    def terms(self, rows: pl.DataFrame, owners: Sequence[int], count: int) -> tuple[Floats, Floats]:
+        """The terms, (outputs, count, rows), and the constant, (outputs, rows).
+
+        `owners` says to which of the `count` terms each feature adds.
+        """
+        outputs = len(self.coefficients)
+        rows, terms = self.coded(rows), np.zeros((outputs, count + 1, rows.height))
+        if self.preprocessing is None:
+            for column, owner, slopes in zip(rows, owners, self.coefficients.T, strict=True):
+                numbers = Numbers().encode(column).cast(pl.Float64).to_numpy()
+                # A linear model that accepts a missing value leaves its term out.
+                terms[:, owner] += slopes[:, None] * np.where(np.isnan(numbers), 0, numbers)
+        else:
+            from scipy import sparse
+
+            seats = [
+                owners[source[0]] if source else count for source in self.preprocessing.sources
+            ]
+            output, place = np.indices(self.coefficients.shape).reshape(2, -1)
+            lines = terms.reshape(outputs * (count + 1), rows.height)
+            places = (output * (count + 1) + np.array(seats)[place], place)
+            sums = sparse.csc_array((self.coefficients.ravel(), places), (len(lines), len(seats)))
+            for row, first, block in self.preprocessing.matrices(rows):
+                added = sums[:, first : first + block.shape[1]] @ block.T
+                lines[:, row : row + block.shape[0]] += (
+                    added.toarray() if sparse.issparse(added) else added
+                )
+        return terms[:, :-1], terms[:, -1] + self.intercept[:, None]
+
+
+def as_linear(model: BlackBox) -> LinearModel | str:
+    """The same model with its coefficients, or a sentence that says why it has none."""
+    if isinstance(model, LinearModel):
+        return model
+    final: Any = model.source
+    steps: list[Any] = []
+    if "sklearn" in sys.modules and hasattr(final, "fit"):
+        from whyframe.models.sklearn.steps import split_pipeline
+
+        steps, final = split_pipeline(final)
+    fitted: Any = getattr(final, "coef_", None)
+    if fitted is None or not hasattr(final, "intercept_"):
+        return "The model has no coef_ and intercept_."
+    misshapen = "The model does not have one coefficient for each output and column."
+    try:
+        dense = fitted.toarray() if hasattr(fitted, "toarray") else fitted
+        coefficients = np.atleast_2d(dense).astype(float)
+        intercept = np.ravel(final.intercept_).astype(float)
+    except (TypeError, ValueError):
+        return misshapen
+    width = coefficients.shape[1] if steps else model.feature_count
+    if coefficients.shape != (model.n_outputs, width) or len(intercept) not in (1, model.n_outputs):
+        return misshapen
+    preprocessing = None
+    if steps:
+        from whyframe.models.sklearn.preprocessing import Preprocessing
+        from whyframe.models.sklearn.steps import Unreadable
+
+        try:
+            preprocessing = Preprocessing.of(model.source, steps, width)
+        except Unreadable as reason:
+            return str(reason)
+    return LinearModel(
+        **{field.name: getattr(model, field.name) for field in fields(BlackBox) if field.init},
+        coefficients=coefficients,
+        intercept=intercept,
+        preprocessing=preprocessing,
+        trusted=home_of(type(final)) in _TRUSTED_LIBRARIES,
+    )
