@@ -32,13 +32,13 @@ answers = {
     "SHAP": explainer.shap(row),
     "Neighbourhood SHAP": explainer.neighbourhood_shap(row),
     "LIME": explainer.lime(row),
-    "Tangent": explainer.tangent(row),
-    "Narrow tangent": explainer.tangent(row, bandwidth=0.02),
+    "Tangent": explainer.tangent(row, bandwidth=0.5),
+    "Narrow tangent": explainer.tangent(row),
 }
 methods = pl.concat(
     why.select("feature", "contribution", answer=pl.lit(name)) for name, why in answers.items()
 ).pivot("feature", index="answer", values="contribution")
-show("Only the narrow tangent stays on the row's side of the jump", methods)
+show("Only the narrow tangent, the default, stays on the row's side of the jump", methods)
 
 # Views and plots are plain frames and Altair charts, so they mix with your own.
 grid = {"x1": np.arange(-2.95, 3, 0.1), "x2": np.arange(-2.95, 3, 0.1)}

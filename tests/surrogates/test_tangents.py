@@ -9,6 +9,7 @@ from polars.testing import assert_frame_equal
 
 import whyframe as wf
 from datasets import customers
+from oracles import wide
 
 METHODS = ["kernel", "maple", "melime"]
 ROWS = customers(300)[0]
@@ -56,7 +57,7 @@ def test_a_smooth_model_gives_its_gradient(method, bandwidth, count, slack):
     assert np.linalg.norm(why["slope"] - gradient.ravel()) < slack * np.linalg.norm(gradient)
 
 
-def test_a_wide_tangent_can_have_the_wrong_sign_beside_a_jump():
+def test_beside_a_jump_the_default_finds_the_slope_that_a_wide_tangent_misses():
     model = pl.when(X1 > 0).then(2 * X2**2).otherwise(-(X2**2))
     explainer = wf.Explainer(model, cloud(200_000, spread=2))
     row = pl.DataFrame({"x1": [-0.1], "x2": [2.0]})
@@ -64,10 +65,68 @@ def test_a_wide_tangent_can_have_the_wrong_sign_beside_a_jump():
     def slope(bandwidth):
         return explainer.tangent(row, bandwidth=bandwidth).filter(feature="x2")["slope"].item()
 
-    assert slope(None) > 0.5
+    assert slope(None) == pytest.approx(-4, abs=0.25)
     assert slope(0.5) > 0.5
     assert slope(0.05) < 0
     assert slope(0.015) == pytest.approx(-4, abs=0.2)
+
+
+def slopes(model, background, rows):
+    why = wf.Explainer(model, background).tangent(rows)
+    return wide(why, rows.columns, "slope")
+
+
+NOISE = (1e5 * X1 + 3e5 * X2).sin()
+GRADIENTS = {
+    "waves": ((5 * X1).sin() + X2, lambda a, b: [5 * np.cos(5 * a), 1 + 0 * b]),
+    "saddle": (X1 * X2 + X2**2 / 2, lambda a, b: [b, a + b]),
+    "kink": (X1.abs() + X2.exp(), lambda a, b: [np.sign(a), np.exp(b)]),
+    "hinge": (X1.clip(0) + 0 * X2, lambda a, b: [a > 0, 0 * b]),
+}
+
+
+@pytest.mark.parametrize("name", GRADIENTS)
+def test_the_default_bandwidth_gives_a_smooth_piece_its_gradient(name):
+    model, gradient = GRADIENTS[name]
+    rows = pl.DataFrame({"x1": [0.2, -0.6, 0.7, -0.2], "x2": [0.9, 0.4, -0.3, -1.0]})
+    expected = np.array(gradient(*rows.to_numpy().T), dtype=float).T
+    assert_allclose(slopes(model, cloud(20_000), rows), expected, rtol=0.06, atol=0.04)
+
+
+@pytest.mark.parametrize("count", [300, 10_000])
+@pytest.mark.parametrize(
+    "model",
+    [X1 + X2 + NOISE / 2, ((4 * X1).floor() + (4 * X2).floor()) / 4],
+    ids=["noise", "stairs"],
+)
+def test_noise_and_small_steps_leave_the_slope_of_the_trend(model, count):
+    assert_allclose(slopes(model, cloud(count), cloud(100, spread=0.8)), 1, atol=0.2)
+
+
+def test_a_single_step_gets_no_steep_slope():
+    rows = pl.DataFrame({"x1": np.linspace(-0.3, 0.3, 61), "x2": 0.1})
+    found = slopes((X1 > 0) + 0 * X2, cloud(20_000), rows)
+    assert np.abs(found).max() < 1
+
+
+def test_a_count_keeps_a_local_slope_when_the_nearest_rows_all_share_it():
+    background = cloud(20_000).with_columns(X2.round())
+    found = slopes((5 * X1).sin() + X2**2, background, pl.DataFrame({"x1": [0.1], "x2": [1.0]}))
+    assert found[0, 0] == pytest.approx(5 * np.cos(0.5), rel=0.05)
+    assert 1 < found[0, 1] < 3  # The secants on its two sides. The whole background gives 0.
+
+
+def test_a_narrowed_tangent_depends_on_no_other_row_or_output():
+    models = {name: model for name, (model, _) in GRADIENTS.items()} | {"noise": X1 + NOISE}
+    background, rows = cloud(3_000), cloud(9, spread=0.7)
+    explainer = wf.Explainer(models, background)
+    why = explainer.tangent(rows)
+    for at in range(len(rows)):
+        alone = explainer.tangent(rows[at]).drop("row")
+        assert_frame_equal(alone, why.filter(row=at).drop("row"), check_exact=True)
+    for name, model in models.items():
+        among = wide(why.filter(output=name), rows.columns, "slope")
+        assert_allclose(among, slopes(model, background, rows), atol=1e-9)
 
 
 def test_the_kernel_tangent_is_a_weighted_least_squares_fit():

@@ -15,6 +15,7 @@ from whyframe.methods.surrogate.distance import Closeness, check_bandwidth
 from whyframe.methods.surrogate.fitting import Fits, finite_scores
 from whyframe.methods.tangent.maple import Maple
 from whyframe.methods.tangent.melime import Melime
+from whyframe.methods.tangent.narrowing import narrowed
 from whyframe.methods.tangent.regression import Basis, Regression
 from whyframe.subject import Subject
 
@@ -73,6 +74,8 @@ class Tangent:
                 "the default bandwidth" if bandwidth is None else f"bandwidth={bandwidth:.4g}",
                 'Raise the bandwidth, give a larger background, or use method="melime".',
             )
+            if bandwidth is None:
+                fits = narrowed(regression, points, weights, fits)
         fits.check_finite(batch.keys)
         return _frame(batch, regression, fits, scores)
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from whyframe import _native
 from whyframe.arrays import Floats, Integers
@@ -17,6 +18,8 @@ from whyframe.methods.surrogate.fitting import (
 from whyframe.progress import Advance
 from whyframe.subject import Subject
 
+Flags = NDArray[np.bool_]
+
 #: Only a column's commonest levels get a coefficient each: this many, and one for ten rows.
 _MOST_LEVELS = 100
 #: The ridge pulls towards the fit on the whole background, which so settles whatever the
@@ -25,6 +28,8 @@ _PENALTY = 1e-4
 _GLOBAL_PENALTY = 1e-10
 #: Indicators have this size, so that the penalty holds them as firmly as one neighbour would.
 _INDICATOR = _PENALTY**0.5
+#: Neighbours settle a coefficient if they hold it this many times as firmly as the penalty does.
+_SETTLED = 20
 
 
 class Basis:
@@ -101,6 +106,16 @@ class Regression:
     def fit(self, rows: Floats, weights: Floats, advance: Advance | None = None) -> Fits:
         """For encoded rows, each with a line of weights for the background."""
         return self._fit(self._points, self.basis.scores, weights, rows, advance)
+
+    def settled(self, weights: Floats) -> tuple[Flags, Flags]:
+        """(rows, terms) and (rows, regressors): whether the neighbours vary enough to fit them."""
+        # Unlike a matrix product, einsum adds in the same order for any number of rows.
+        mean = np.einsum("rb,pb->rp", weights, self._points)
+        variance = np.einsum("rb,pb->rp", weights, np.square(self._points)) - np.square(mean)
+        firm = variance >= _SETTLED * _PENALTY * np.square(weights).sum(axis=1, keepdims=True)
+        term = np.searchsorted(self.players, self.basis.player[self.regressors])
+        terms = firm @ (term[:, None] == np.arange(len(self.players)))
+        return terms, terms[:, term]
 
     def fit_samples(self, row: Floats, points: Floats, scores: Floats) -> Fits:
         """For one encoded row, with encoded points of its own."""
