@@ -7,7 +7,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from drawn.interfaces import INTERFACES
 from drawn.models import ESTIMATORS, NUMBERS, TASKS, WRAPPERS
-from drawn.steps import ENCODERS, TAILS
+from drawn.steps import ENCODERS, NAMES_POLARS, TAILS
 from drawn.tables import FORMS, NAMES, Sparse
 
 
@@ -146,6 +146,6 @@ def cases(draw, forms=tuple(FORMS)):
         background=background,
         interface=interface,
         crossed=crossed,
-        disarranged=pick([True, False]),
+        disarranged=pick([True, False]) and (name != "polars" or NAMES_POLARS),
         seed=random.randrange(1000),
     )

@@ -18,6 +18,8 @@ from sklearn.preprocessing import (
     OrdinalEncoder,
 )
 
+#: Older versions of scikit-learn see no column names in today's Polars frames.
+NAMES_POLARS = hasattr(MaxAbsScaler().fit(pl.DataFrame({"a": [1.0]})), "feature_names_in_")
 LABELS = ("text", "category", "ordered")
 EVERY = ("number", "flag", "object", "string", "time", "span", *LABELS)
 
@@ -169,8 +171,11 @@ def make(case):
             functions = [encoder.func for encoder in encoders]
             steps.append(FunctionTransformer(side_by_side, kw_args={"encoders": functions}))
         else:
-            parts = [(f"c{at}", step, [case.features[at]]) for at, step in enumerate(encoders)]
-            steps.append(ColumnTransformer(parts, remainder="passthrough"))
+            keys, rest = case.features, "passthrough"
+            if case.form == "polars" and not NAMES_POLARS:
+                keys, rest = range(len(encoders)), FunctionTransformer(np.asarray)
+            parts = [(f"c{at}", step, [keys[at]]) for at, step in enumerate(encoders)]
+            steps.append(ColumnTransformer(parts, remainder=rest))
     if TAILS[case.tail].make:
         steps.append(TAILS[case.tail].make())
     return steps
