@@ -78,11 +78,12 @@ def _error(regression: Regression, fits: Fits, rows: Floats, judges: Integers) -
 def _in_order(fits: Fits) -> Fits:
     """With the terms in their own order, so that those of two fits line up."""
     order = fits.term.argsort(axis=2)
-    term, contribution, std_error = (
-        np.take_along_axis(values, order, axis=2)
-        for values in (fits.term, fits.contribution, fits.std_error)
+    return replace(
+        fits,
+        term=np.take_along_axis(fits.term, order, axis=2),
+        contribution=np.take_along_axis(fits.contribution, order, axis=2),
+        std_error=np.take_along_axis(fits.std_error, order, axis=2),
     )
-    return replace(fits, term=term, contribution=contribution, std_error=std_error)
 
 
 def _adopt(
