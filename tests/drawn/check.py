@@ -27,19 +27,22 @@ def check(case):
 
 def _check(case):
     form, width = tables.FORMS[case.form], len(case.features)
-    table, signal = tables.make(case)
+    table, signal, complete = tables.make(case)
     data, background = (tables.rows_of(form, table, rows) for rows in (ROWS, BACKGROUND))
     try:
         model = models.fitted(case, table, signal)
         score = partial(oracle.scores, case, model)
         prediction, others = score(data), score(background)
+        # Some conversions in pandas make floats of integers only if the batch has a gap.
+        single = score(tables.rows_of(form, table, [complete]))
+        among = score(tables.rows_of(form, table, [complete, *ROWS]))[:1]
         classes = [str(label) for label in np.ravel(model.predict(data))]
         worth = oracle.worths(score, partial(form.take, table), ROWS, BACKGROUND, width)
     except Exception as error:
         return f"rejected: the library raises {type(error).__name__}"
     close = {"atol": TOLERANCE * max(1, np.abs(worth).max()), "rtol": 0}
-    alone = np.vstack([prediction, others])
-    if not np.allclose(alone, np.vstack([worth[-1, :, 0], worth[0, 0]]), **close):
+    alone = np.vstack([prediction, others, single])
+    if not np.allclose(alone, np.vstack([worth[-1, :, 0], worth[0, 0], among]), **close):
         return "rejected: the model's answer depends on the batch"
 
     given = [as_given(case, data, "data"), as_given(case, background, "background")]

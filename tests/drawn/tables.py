@@ -209,23 +209,24 @@ FORMS = {
 
 
 def make(case):
-    """A table, and a signal that depends on each of its columns and on their gaps.
+    """A table, a signal that depends on each column and its gaps, and a row without gaps.
 
     The last column is continuous, so that no two neighbours tie. Each other column has a gap, if
     it has any, among the first three rows and among the next three.
     """
     form, rng = FORMS[case.form], np.random.default_rng(case.seed)
-    columns, effects = [], []
+    columns, effects, complete = [], [], np.ones(HEIGHT, bool)
     for kind, gaps, _ in case.columns:
         codes = rng.permutation(np.arange(HEIGHT) % (5 if gaps else 4)) - gaps
         if gaps:
             codes[[rng.integers(3), 3 + rng.integers(3)]] = -1
         columns.append(form.kinds[kind].make(codes))
+        complete &= codes >= 0
         effects.append(rng.permutation(5)[codes] - 2.0)
     numbers = rng.normal(size=HEIGHT)
     columns.append(form.column(numbers, columns[0]))
     signal = sum(effects) + numbers * (1 + effects[0] / 2)
-    return form.join(case.features, columns), signal
+    return form.join(case.features, columns), signal, complete.argmax()
 
 
 def rows_of(form, table, rows):
