@@ -78,7 +78,7 @@ def test_the_score_is_the_mean_adjusted_r2_of_least_squares(candidate):
     expected = 0
     for _, town in followed.with_row_index().group_by("level"):
         target, regressors = town["contribution"].to_numpy(), design[town["index"]]
-        fit, _, rank, _ = np.linalg.lstsq(regressors, target)
+        fit, _, rank, _ = np.linalg.lstsq(regressors, target, rcond=None)
         unexplained = np.sum((target - regressors @ fit) ** 2) / (town.height - rank)
         expected += town.height / 1_000 * (1 - unexplained / target.var(ddof=1))
     assert Spread(followed, []).score(values) == pytest.approx(expected)
