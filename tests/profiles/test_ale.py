@@ -3,8 +3,10 @@
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
+from lightgbm import LGBMRegressor
 from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
 
@@ -98,3 +100,26 @@ def test_bad_input(features, bins, message):
         wf.Explainer(fitted("regressor")[0]).ale(
             FRAME.with_columns(score=np.nan), features, bins=bins
         )
+
+
+@pytest.mark.parametrize(
+    "library",
+    [
+        "polars",
+        pytest.param("pandas", marks=pytest.mark.xfail(reason="Its order is lost on reading.")),
+    ],
+)
+def test_profiles_keep_the_order_of_an_ordered_category(library):
+    risks, rng = ["low", "medium", "high", "extreme"], np.random.default_rng(0)
+    codes = rng.integers(0, 4, 300)
+    table = pd.DataFrame(
+        {"a": rng.normal(size=300), "risk": pd.Categorical.from_codes(codes, risks, ordered=True)}
+    )
+    model = LGBMRegressor(n_estimators=10, verbose=-1, n_jobs=1).fit(table, table["a"] + 2 * codes)
+    data = table if library == "pandas" else pl.DataFrame(table).cast({"risk": pl.Enum(risks)})
+    for explainer in (wf.Explainer(model), wf.Explainer(model, data[:50])):
+        assert explainer.partial_dependence(data, "risk")["level"].to_list() == risks
+        assert explainer.ice(data, "risk").filter(row=0)["level"].to_list() == risks
+        effects = explainer.ale(data, "risk")
+        assert effects["level"].to_list() == risks
+        assert effects["effect"].is_sorted()

@@ -1,3 +1,4 @@
+import gc
 import pickle
 from datetime import date, datetime, timedelta
 
@@ -11,6 +12,7 @@ from polars.testing import assert_frame_equal
 
 import whyframe as wf
 from datasets import customers
+from whyframe.methods.lime.sample import Sample
 
 ROWS, TARGET = customers(2_000)
 SCORE = (
@@ -277,3 +279,17 @@ def test_importance_counts_an_unchosen_feature_as_zero(explainer):
 def test_bad_options_name_their_remedy(explainer, options, message):
     with pytest.raises(wf.WhyframeError, match=message):
         explainer.lime(ROWS.head(2), **options)
+
+
+def test_lime_does_not_keep_the_sample_of_every_seed():
+    def samples():
+        gc.collect()
+        return sum(type(held) is Sample for held in gc.get_objects())
+
+    explainer = wf.Explainer(SCORE, ROWS.head(200))
+    first = explainer.lime(ROWS.head(1), samples=2_000)
+    before = samples()
+    for seed in range(1, 8):
+        explainer.lime(ROWS.head(1), samples=2_000, seed=seed)
+    assert 1 <= samples() <= before + 1
+    assert_frame_equal(explainer.lime(ROWS.head(1), samples=2_000), first)
