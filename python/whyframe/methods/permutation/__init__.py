@@ -13,7 +13,7 @@ from whyframe.frames.schema import LABEL
 from whyframe.games.keys import check_seed
 from whyframe.games.players import Players
 from whyframe.games.replaced import ScoredRows
-from whyframe.methods.permutation.targets import Loss, Scorer, read_scorers, read_targets
+from whyframe.methods.permutation.targets import Loss, Scorer, read_scorers
 from whyframe.methods.profiles.results import check_rows
 from whyframe.progress import Advance, tracking
 from whyframe.subject import Subject
@@ -35,8 +35,7 @@ def permutation_importance(
     check_choice("kind", kind, ("difference", "ratio"))
     frame = as_frame(data, subject.model)
     check_rows(frame)
-    targets, names = read_targets(subject, frame, target)
-    scorers = read_scorers(subject, targets, loss)
+    scorers, names = read_scorers(subject, frame, target, loss)
     rows = subject.rows(frame, names)
     table, players = subject.game.scored(rows, "response"), subject.players(rows.columns)
 

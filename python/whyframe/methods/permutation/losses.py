@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from whyframe.arrays import Floats, Integers
 from whyframe.errors import WhyframeError
@@ -36,6 +37,26 @@ def poisson_deviance(truth: Floats, predicted: Floats) -> float:
         )
     surprise = truth * np.log(np.where(truth > 0, truth / predicted, 1))
     return 2 * float((surprise - truth + predicted).mean())
+
+
+def cox_loss(times: Floats, events: NDArray[np.bool_]) -> Callable[[Floats], float]:
+    """From log hazards to the negative log partial likelihood for each event, with Breslow's ties.
+
+    An event's term is the log of the summed hazards of the rows still at risk, less its own log.
+    """
+    if not events.any():
+        raise WhyframeError(
+            'loss="cox" needs an event, but every row is censored. Give each time as a positive '
+            "number if the event happened, and as a negative one if not."
+        )
+    latest_first = np.argsort(-times, kind="stable")
+    last_at_risk = np.searchsorted(-times[latest_first], -times[events], side="right") - 1
+
+    def loss(log_hazards: Floats) -> float:
+        at_risk = np.logaddexp.accumulate(log_hazards[latest_first])
+        return float((at_risk[last_at_risk] - log_hazards[events]).mean())
+
+    return loss
 
 
 def log_loss(classes: Integers, scores: Floats) -> float:

@@ -1,6 +1,7 @@
 """Reads the target, and ties it to a loss for each line of the result."""
 
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,13 +13,19 @@ from whyframe.columns.coding import Levels
 from whyframe.columns.series import as_text, is_compound, nameless
 from whyframe.columns.tables import as_frame
 from whyframe.errors import WhyframeError, listing
-from whyframe.methods.permutation.losses import NEED_PROBABILITIES, OF_CLASSES, OF_NUMBERS
+from whyframe.methods.permutation.losses import NEED_PROBABILITIES, OF_CLASSES, OF_NUMBERS, cox_loss
 from whyframe.outputs import Outputs
 from whyframe.subject import Subject
 
 Loss = str | Callable[..., float] | None
 #: The `output` of a loss over more than two classes.
 ALL_CLASSES = "(all)"
+#: Objectives whose predictions are not estimates of the target, so that no loss suits by default.
+_WITHOUT_DEFAULT = {
+    "aft": "predicts survival times, whose targets are censored",
+    "ranking": "ranks rows within queries, so its scores do not estimate the target",
+}
+_SMALLEST = np.finfo(np.float64).tiny
 
 
 @dataclass(frozen=True)
@@ -28,37 +35,80 @@ class Scorer:
     loss: Callable[[Floats], float]
 
 
-def read_targets(
-    subject: Subject, frame: pl.DataFrame, target: Any
-) -> tuple[list[pl.Series], list[str]]:
-    """The true values, and their names if they are columns of the frame."""
+def read_scorers(
+    subject: Subject, frame: pl.DataFrame, target: Any, loss: Loss
+) -> tuple[list[Scorer], list[str]]:
+    """A scorer for each line of the result, and the target's names if it is among the columns."""
+    model = subject.model
+    objective = getattr(model, "objective", None)
+    if loss is None and objective in _WITHOUT_DEFAULT:
+        raise WhyframeError(
+            f"The model {_WITHOUT_DEFAULT[objective]}. No default loss suits it: give loss=, a "
+            "function of the true values and the predictions for which lower is better."
+        )
+    names = _names(subject, frame, target)
+    records = None if model.classifier else _records(subject, frame, target, names)
+    if records is None:
+        columns = [frame[name] for name in names] if names else _columns(target)
+        return _of_columns(subject, [_checked(column, frame) for column in columns], loss), names
+    _check_length(records, frame)
+    chosen = zip(subject.outputs.labels, subject.outputs.indices, strict=True)
+    return [Scorer(label, _of_records(at, records, loss)) for label, at in chosen], names
+
+
+def _names(subject: Subject, frame: pl.DataFrame, target: Any) -> list[str]:
     listed = isinstance(target, list | tuple) and all(isinstance(name, str) for name in target)
     # A classifier's list of texts holds its labels, unless it is a single name.
     named = isinstance(target, str) or (
         listed and (not subject.model.classifier or len(target) == 1 != frame.height)
     )
-    if named:
-        names = [target] if isinstance(target, str) else list(target)
-        if missing := [name for name in names if name not in frame.columns]:
-            raise WhyframeError(
-                f"target= names {listing(missing, 5)}, which the data lacks. It has "
-                f"{listing(frame.columns, 50)}."
-            )
-        columns = [frame[name] for name in names]
-    else:
-        columns, names = _columns(target), []
-    columns = list(map(nameless, columns))
-    for column in columns:
-        if len(column) != frame.height:
-            raise WhyframeError(
-                f"target= has {len(column):,} values, but the data has {frame.height:,} rows. Give "
-                "one for each row, or the name of a column."
-            )
-        if column.has_nulls() or (column.dtype.is_float() and not column.is_finite().all()):
-            raise WhyframeError(
-                "The target has missing or infinite values. Drop those rows from the data first."
-            )
-    return columns, names
+    names = ([target] if isinstance(target, str) else list(target)) if named else []
+    if missing := [name for name in names if name not in frame.columns]:
+        raise WhyframeError(
+            f"target= names {listing(missing, 5)}, which the data lacks. It has "
+            f"{listing(frame.columns, 50)}."
+        )
+    return names
+
+
+def _records(subject: Subject, frame: pl.DataFrame, target: Any, names: Sequence[str]) -> Any:
+    """The target as it was given, if it has several values for one prediction. Otherwise None."""
+    if names:
+        columns = [frame[name] for name in dict.fromkeys(names)]
+        target = columns[0] if len(columns) == 1 else pl.DataFrame(columns)
+    if isinstance(target, pl.Series):
+        return target if isinstance(target.dtype, pl.Struct) else None
+    if isinstance(target, np.ndarray) and target.dtype.names:
+        return target
+    shape: tuple[int, ...] = getattr(target, "shape", ())
+    return target if len(shape) == 2 and shape[1] > 1 == subject.model.n_outputs else None
+
+
+def _of_records(output: int, records: Any, loss: Loss) -> Callable[[Floats], float]:
+    if not callable(loss):
+        raise WhyframeError(
+            "The target has several values for each prediction, which no named loss can read. "
+            "Give one column, or give loss= a function: it gets the target as it is."
+        )
+    return lambda scores: _called(loss, records, scores[output])
+
+
+def _check_length(target: Any, frame: pl.DataFrame) -> None:
+    if (count := target.shape[0]) != frame.height:
+        raise WhyframeError(
+            f"target= has {count:,} values, but the data has {frame.height:,} rows. Give "
+            "one for each row, or the name of a column."
+        )
+
+
+def _checked(column: pl.Series, frame: pl.DataFrame) -> pl.Series:
+    column = nameless(column)
+    _check_length(column, frame)
+    if column.has_nulls() or (column.dtype.is_float() and not column.is_finite().all()):
+        raise WhyframeError(
+            "The target has missing or infinite values. Drop those rows from the data first."
+        )
+    return column
 
 
 def _columns(target: Any) -> list[pl.Series]:
@@ -75,7 +125,7 @@ def _columns(target: Any) -> list[pl.Series]:
     return [column]
 
 
-def read_scorers(subject: Subject, targets: Sequence[pl.Series], loss: Loss) -> list[Scorer]:
+def _of_columns(subject: Subject, targets: Sequence[pl.Series], loss: Loss) -> list[Scorer]:
     model, outputs = subject.model, subject.outputs
     if model.classifier:
         if len(targets) != 1:
@@ -126,7 +176,15 @@ def _of_output(
     if np.isin(truth, (0, 1)).all():
         probability = subject.unit_on("response") == "probability"
         valid = [*OF_CLASSES, *valid] if probability else [*valid, *OF_CLASSES]
+    if getattr(subject.model, "objective", None) == "cox":
+        valid = ["cox", *valid]
     name = _chosen(loss, valid, kind)
+    if name == "cox":
+        # XGBoost and CatBoost both mark a censored time by its sign.
+        partial_likelihood = cox_loss(np.abs(truth), truth > 0)
+        if subject.model.link.function == "exp":
+            return lambda scores: partial_likelihood(np.log(scores[output].clip(_SMALLEST)))
+        return lambda scores: partial_likelihood(scores[output])
     if name in OF_NUMBERS:
         return lambda scores: OF_NUMBERS[name](truth, scores[output])
     classes = truth.astype(np.int64)
@@ -181,7 +239,7 @@ def _positions(target: pl.Series, labels: tuple[str, ...]) -> pl.Series:
 
 def _called(loss: Callable[..., float], truth: Any, predicted: Floats) -> float:
     # The copies keep a function's in-place edits from the next shuffle.
-    found = np.asarray(loss(truth.copy(), predicted.copy()))
+    found = np.asarray(loss(deepcopy(truth), predicted.copy()))
     if found.size != 1 or found.dtype.kind not in "biuf" or not np.isfinite(found).all():
         raise WhyframeError(
             f"loss= returned {str(found)[:60]}. It must return one finite number for all the rows."
