@@ -9,8 +9,10 @@ import polars as pl
 from hypothesis import strategies as st
 
 from whyframe.columns.coding import Numbers
+from whyframe.columns.feature import NUMBER, Features
 from whyframe.models import links
-from whyframe.models.trees import ColumnEncoder, Input, Tree, TreeModel
+from whyframe.models.encoders import ColumnEncoder
+from whyframe.models.trees import Input, Tree, TreeModel
 
 
 def subsets(items):
@@ -119,8 +121,7 @@ def flatten(tree, width):
 def tree_model(forest, columns, width=1, link=links.IDENTITY, **options):
     """A model that `wf.Explainer` accepts, on columns named x0, x1 and so on."""
     return TreeModel(
-        features=tuple(f"x{column}" for column in range(columns)),
-        feature_count=columns,
+        features=Features(tuple(f"x{column}" for column in range(columns)), [NUMBER] * columns),
         n_outputs=width,
         link=link,
         trees=[flatten(tree, width) for tree in forest],

@@ -370,5 +370,5 @@ def test_a_result_too_large_for_memory_is_refused_at_once(top):
     zeros = pl.zeros(1_000_000, eager=True)
     with pytest.raises(wf.WhyframeError, match=r"top=.*LazyFrame"):
         wf.Explainer(model).interactions(
-            pl.DataFrame(dict.fromkeys(model.features, zeros)), top=top
+            pl.DataFrame(dict.fromkeys(model.features.names, zeros)), top=top
         )

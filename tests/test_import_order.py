@@ -47,6 +47,4 @@ def test_a_layer_imports_no_later_one(layer):
         package = ".".join(file.parent.relative_to(ROOT.parent).parts)
         found = layers_imported(file.read_text(encoding="utf-8"), package)
         faults += [f"{file.relative_to(ROOT)}: {name}" for name in LATER[layer] if name in found]
-    if layer == "columns" and faults:
-        pytest.xfail("Matching still takes a Model.")
     assert not faults

@@ -16,7 +16,7 @@ from xgboost import XGBRegressor
 
 import datasets
 import whyframe as wf
-from whyframe.columns import tables
+from whyframe.columns import sparse as sparse_tables
 from whyframe.columns.tables import as_frame
 
 FRAME, TARGET = datasets.customers(120)
@@ -118,7 +118,7 @@ def test_a_named_index_can_name_the_rows():
         (pd.Series(["b", None, "a"], dtype="category"), pl.Categorical, ["b", None, "a"]),
         (pd.Categorical([30, None], categories=[50, 30]), pl.Int64, [30, None]),
         (pd.Categorical([None], categories=["a"]), pl.Categorical, [None]),
-        (pd.cut([1, 9], [0.0, 2.05]), pl.Categorical, ["(0, 2.05]", None]),
+        (pd.cut([1, 9], [0.0, 2.05]), pl.Enum, ["(0, 2.05]", None]),
         (pd.Series([date(2024, 1, 2), None]), pl.Date, [date(2024, 1, 2), None]),
         (pd.Series([Decimal("1.5"), None]), pl.Decimal, [Decimal("1.5"), None]),
     ],
@@ -179,8 +179,8 @@ def test_a_large_sparse_matrix_is_explained_in_slices(monkeypatch):
     matrix, target = sparse_problem()
     explainer = wf.Explainer(RandomForestRegressor(2).fit(matrix, target))
     whole = explainer.shap(matrix, top=2)
-    monkeypatch.setattr(tables, "MOST_SPARSE_CELLS", 400)
-    monkeypatch.setattr(tables, "_SLICE_CELLS", 300)
+    monkeypatch.setattr(sparse_tables, "MOST_CELLS", 400)
+    monkeypatch.setattr(sparse_tables, "_SLICE_CELLS", 300)
     sliced = explainer.shap(matrix, top=2)
     assert_frame_equal(sliced, whole, check_row_order=False)
 

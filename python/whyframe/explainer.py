@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
@@ -14,6 +15,7 @@ from whyframe.frames.lazy import run_local
 from whyframe.games.scales import Scale
 from whyframe.methods import break_down, interactions, neighbourhood, permutation, profiles, tangent
 from whyframe.methods.lime import tabular
+from whyframe.methods.permutation.targets import named_columns
 from whyframe.methods.predict import Predict
 from whyframe.methods.shap import Shap
 from whyframe.subject import Names, Subject, as_names
@@ -82,13 +84,13 @@ class Explainer:
         rows = "no" if subject.background is None else f"{subject.background.height:,} rows of"
         return (
             f"<Explainer of the {subject.unit} of {listing(self.outputs, 5)}: "
-            f"{subject.model.feature_count} features, {rows} background>"
+            f"{len(subject.model.features)} features, {rows} background>"
         )
 
     @property
     def features(self) -> list[str] | None:
         """The columns that the model reads, in its order; None if it takes them by position."""
-        background, names = self._subject.background, self._subject.model.features
+        background, names = self._subject.background, self._subject.model.features.names
         if names is None:
             return None
         return list(names) if background is None else background.columns
@@ -124,7 +126,7 @@ class Explainer:
         beside other columns, use `expr.predict()`, which is one column named `prediction`.
         """
         check_choice("scale", scale, (None, "raw", "response"))
-        return self._local(Predict(scale), data, None, (), progress)
+        return self._local(lambda _: Predict(scale), data, None, (), progress)
 
     def shap(
         self,
@@ -153,7 +155,16 @@ class Explainer:
             output: One label, or `"predicted"` for each row's own class.
             dtype: The type of `contribution`. Trees are faster in `pl.Float32`.
         """
-        shap = Shap(self._subject, method, budget, top, direction, output, dtype, seed)
+        shap = partial(
+            Shap,
+            method=method,
+            budget=budget,
+            top=top,
+            direction=direction,
+            output=output,
+            dtype=dtype,
+            seed=seed,
+        )
         return self._local(shap, data, id, keep, progress)
 
     def interactions(
@@ -170,7 +181,7 @@ class Explainer:
         Each unordered pair appears once, with its whole effect, unless no tree joins it. Main
         effects are the lines where `other == feature`. Sums reach the prediction.
         """
-        return self._local(interactions.Interactions(self._subject, top), data, id, keep, progress)
+        return self._local(partial(interactions.Interactions, top=top), data, id, keep, progress)
 
     def break_down(
         self,
@@ -191,7 +202,7 @@ class Explainer:
             order: The features in the order to fix them.
             orders: A number of random orders to take instead, each kept in the result.
         """
-        method = break_down.BreakDown(self._subject, order=order, orders=orders, seed=seed)
+        method = partial(break_down.BreakDown, order=order, orders=orders, seed=seed)
         return self._local(method, data, id, keep, progress)
 
     def neighbourhood_shap(
@@ -214,8 +225,8 @@ class Explainer:
                 Several make a sweep. By default, each row has its own.
             budget: As in `shap`.
         """
-        method = neighbourhood.NeighbourhoodShap(
-            self._subject, bandwidth=bandwidth, budget=budget, seed=seed
+        method = partial(
+            neighbourhood.NeighbourhoodShap, bandwidth=bandwidth, budget=budget, seed=seed
         )
         return self._local(method, data, id, keep, progress)
 
@@ -253,8 +264,8 @@ class Explainer:
             selection: How the features are chosen.
             surrogate: A ridge regression, or a small decision tree.
         """
-        method = tabular.Lime(
-            self._subject,
+        method = partial(
+            tabular.Lime,
             n_features=n_features,
             samples=samples,
             bins=bins,
@@ -288,7 +299,7 @@ class Explainer:
                 weighs `exp(-d² / bandwidth²)`, as in `neighbourhood_shap`. For `"melime"`, it is
                 the radius. By default, each row has its own.
         """
-        slopes = tangent.Tangent(self._subject, method=method, bandwidth=bandwidth, seed=seed)
+        slopes = partial(tangent.Tangent, method=method, bandwidth=bandwidth, seed=seed)
         return self._local(slopes, data, id, keep, progress)
 
     def permutation_importance(
@@ -314,8 +325,7 @@ class Explainer:
             kind: Subtract the unshuffled loss, or divide by it.
         """
         return permutation.permutation_importance(
-            self._subject,
-            data,
+            *self._subject.admit(data, named_columns(target)),
             target,
             loss=loss,
             repeats=repeats,
@@ -341,7 +351,11 @@ class Explainer:
             by: Columns whose cohorts get curves of their own.
         """
         return profiles.partial_dependence(
-            self._subject, data, features, grid=grid, by=as_names(by), progress=progress
+            *self._subject.admit(data, as_names(by)),
+            features,
+            grid=grid,
+            by=as_names(by),
+            progress=progress,
         )
 
     def ice(
@@ -361,8 +375,7 @@ class Explainer:
         Without a background they come from `data`.
         """
         return profiles.ice(
-            self._subject,
-            data,
+            *self._subject.admit(data, (*as_names(id), *as_names(keep))),
             features,
             grid=grid,
             centre=centre,
@@ -382,12 +395,16 @@ class Explainer:
     ) -> pl.DataFrame:
         """Accumulated local effects, which never move a row beyond its own quantile bin."""
         return profiles.ale(
-            self._subject, data, features, bins=bins, by=as_names(by), progress=progress
+            *self._subject.admit(data, as_names(by)),
+            features,
+            bins=bins,
+            by=as_names(by),
+            progress=progress,
         )
 
     def _local(
         self,
-        method: LocalMethod,
+        method: Callable[[Subject], LocalMethod],
         data: Frame | Any,
         id: str | None,
         keep: Names,

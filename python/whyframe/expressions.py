@@ -11,7 +11,6 @@ import polars as pl
 import pyarrow as pa
 
 from whyframe.arrays import Reals
-from whyframe.columns.matching import candidates, match_columns
 from whyframe.errors import WhyframeError, check_choice, check_count
 from whyframe.frames.batch import Batch
 from whyframe.frames.long import DIRECTIONS, described, leaders
@@ -83,7 +82,7 @@ def _like_contributions(method: Shap, rows: pl.Series) -> pl.Series:
     names: tuple[str, ...] = ("",)
     # Polars hides what goes wrong while it infers a type, so the real call reports it instead.
     with suppress(WhyframeError):
-        names = subject.players(match_columns(subject.model, rows.struct.fields[1:])).names
+        names = subject.players(subject.model.features.match(rows.struct.fields[1:])).names
     dtype = _by_output_type(pl.Struct(dict.fromkeys(names, method.dtype)), _shown_labels(method))
     return pl.Series([None] * len(rows), dtype=dtype)
 
@@ -150,7 +149,7 @@ class Expressions:
 
     def _rows(self) -> pl.Expr:
         # The first field keeps the struct valid where the frame has none of the model's columns.
-        return pl.struct(pl.lit(False).alias("\0"), candidates(self._subject.model))
+        return pl.struct(pl.lit(False).alias("\0"), self._subject.model.features.selector())
 
     def _expression(
         self, name: str, compute: Callable[[Batch], pl.Series], dtype: pl.DataType | pl.DataTypeExpr

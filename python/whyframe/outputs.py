@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from whyframe.arguments import as_list
-from whyframe.arrays import Floats, Integers
+from whyframe.arrays import Floats
 from whyframe.caching import cached_property
 from whyframe.columns.series import label_text
 from whyframe.errors import WhyframeError, listing
@@ -89,9 +89,3 @@ class Outputs:
         mirrored = np.array(self.mirrored)
         chosen[mirrored] = 0 - chosen[mirrored]  # Negation would show zeros as -0.0.
         return chosen
-
-
-def predicted_classes(scores: Floats) -> Integers:
-    """Each row's class, given a line for every class. Ties go to the first, as in the libraries."""
-    classes: Integers = scores.argmax(axis=0)
-    return classes

@@ -47,7 +47,6 @@ def shap(
     """
     import polars as pl
 
-    from whyframe.columns.matching import match_columns
     from whyframe.frames.batch import check_carried
     from whyframe.subject import as_names
 
@@ -64,7 +63,7 @@ def shap(
         )
     keep = as_names(keep)
     check_carried([id, *keep], frame.columns)
-    needed = {id, *keep, *match_columns(explainer._subject.model, frame.columns, [id, *keep])}
+    needed = {id, *keep, *explainer._subject.model.features.match(frame.columns, [id, *keep])}
     rows = frame.select([_quoted(name) for name in frame.columns if name in needed])
 
     # Explaining no rows finds the result's columns, and most mistakes, before any job starts.

@@ -1,7 +1,7 @@
 """What an Explainer explains: a model, its outputs, scale, groups and background."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import polars as pl
@@ -9,20 +9,22 @@ import polars as pl
 from whyframe.arguments import as_list
 from whyframe.arrays import Floats
 from whyframe.caching import cached_property
-from whyframe.columns.matching import model_columns
-from whyframe.columns.tables import as_frame
+from whyframe.columns.tables import Table, as_frame, column_names, in_one_form, read_table
 from whyframe.errors import WhyframeError, check_choice, listing
 from whyframe.games import Background, Game, game_for
 from whyframe.games.cache import Cache
 from whyframe.games.players import Players, players_among
 from whyframe.games.scales import Scale, scores_on, unit_on
 from whyframe.models import read_model
+from whyframe.models.check import check_same_meaning
 from whyframe.models.model import Model, ReadOptions
 from whyframe.outputs import Outputs
 from whyframe.processes import check_not_forked
 from whyframe.progress import Advance
 
 Names = str | Iterable[str]
+#: The ways of storing a table for which a prepared model is kept.
+_MOST_FORMS = 4
 
 
 def as_names(names: Names | None) -> tuple[str, ...]:
@@ -51,6 +53,8 @@ class Subject:
     groups: Mapping[str, tuple[str, ...]]
     #: The model's columns of the reference rows.
     background: pl.DataFrame | None
+    #: The background as it was read, with how the user stored it.
+    stored: Table | None = None
 
     @staticmethod
     def read(
@@ -71,9 +75,21 @@ class Subject:
             raise WhyframeError(f"features= repeats a name: {listing(names)}. List each once.")
         if isinstance(background, pl.LazyFrame) or hasattr(background, "read_next_batch"):
             background = as_frame(background)  # A query or a stream is read only once.
-        table = None if background is None else as_frame(background)
-        model = read_model(source, ReadOptions(names, _labels_in_code_order(categories), table))
-        _check_categories(model, categories)
+        columns = None if background is None else column_names(background)
+        model, rows, stored = (
+            read_model(source, ReadOptions(names, categories, columns)),
+            None,
+            None,
+        )
+        if background is not None:
+            stored = read_table(background, model.features, role="background")
+            if stored.frame.is_empty():
+                raise WhyframeError("The background has no rows. Give at least one reference row.")
+            table, _ = in_one_form(stored, None, model.calls_estimator)
+            rows = model.features.select(table.frame, (), "background").clone()
+            model = model.given(table.form).tried_on(rows)
+            model.check(table, rows)
+            stored = stored.detached()
 
         every = Outputs.of(model, labels)
         if outputs is None:
@@ -83,18 +99,46 @@ class Subject:
                 'groups= must name each group, as in {"size": ["width", "height"]}.'
             )
         members = {name: as_names(columns) for name, columns in (groups or {}).items()}
-        subject = Subject(model, every, every.choose(outputs, "outputs"), scale, members, None)
-        if background is not None:
-            if not isinstance(background, pl.DataFrame):
-                background = as_frame(background, model)
-            if background.is_empty():
-                raise WhyframeError("The background has no rows. Give at least one reference row.")
-            subject.background = model_columns(model, background, (), "background")
-            subject.players(subject.background.columns)
+        chosen = every.choose(outputs, "outputs")
+        subject = Subject(model, every, chosen, scale, members, rows, stored)
+        if rows is not None:
+            subject.players(rows.columns)
             subject.game.base()
-        elif model.features is not None and not model.underscores:
-            subject.players(model.features)
+        elif model.features.names is not None and not model.features.underscores:
+            subject.players(model.features.names)
         return subject
+
+    def admit(self, data: Any, spare: Sequence[str] = ()) -> tuple["Subject", pl.DataFrame]:
+        """Any table as a Polars frame, and the subject whose model gets that table's own types.
+
+        `spare` are the columns that are needed beside the model's.
+        """
+        check_not_forked()
+        if isinstance(data, pl.DataFrame):
+            return self, data
+        table = read_table(data, self.model.features, spare)
+        if table.form is None:
+            return self, table.frame
+        table, background = in_one_form(table, self.stored, self.model.calls_estimator)
+        key = table.form and table.form.key
+        subject = self._forms.get(key, lambda: self._given(table, background, spare), _MOST_FORMS)
+        subject.model.check(table, subject.rows(table.frame, spare))
+        return subject, table.frame
+
+    def _given(self, table: Table, background: Table | None, spare: Sequence[str]) -> "Subject":
+        if self.model.form and table.form and self.model.form.key == table.form.key:
+            return self
+        model = self.model.given(table.form)
+        for known in (self, *self._forms.values()):
+            if model.reads_like(known.model):
+                return known
+        if background is None or self.background is None:
+            return replace(self, model=model)
+        rows = model.features.select(background.frame, (), "background")
+        # First, so that the model is compared on the user's own rows.
+        model.check(table, model.features.select(table.frame, spare))
+        check_same_meaning((self.model.predict, self.background), (model.predict, rows))
+        return replace(self, model=model, background=rows)
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -105,6 +149,10 @@ class Subject:
         if rows is not None:
             background = Background(rows, self.players(rows.columns), self.model, self.scale)
         return game_for(self.model, background, self.scale)
+
+    @cached_property
+    def _forms(self) -> Cache:
+        return Cache()
 
     @cached_property
     def _spellings(self) -> Cache:
@@ -121,13 +169,14 @@ class Subject:
     def rows(self, frame: pl.DataFrame, spare: Sequence[str] = ()) -> pl.DataFrame:
         """The model's columns of a frame, in the model's order."""
         check_not_forked()
-        return model_columns(self.model, frame, spare)
+        self.model.check_unchanged()
+        return self.model.features.select(frame, spare)
 
     def players(self, columns: Sequence[str]) -> Players:
         """The players among the model's columns, each group in the place of its first column."""
         names = tuple(columns)
         # Comparing thousands of names is quicker than hashing them.
-        key = ("players", None if names == self.model.features else names)
+        key = ("players", None if names == self.model.features.names else names)
         return self._spellings.get(key, lambda: players_among(names, self.groups), 16)
 
     def predict(
@@ -140,52 +189,3 @@ class Subject:
     def reference_rows(self, purpose: str) -> pl.DataFrame:
         """The background, which `purpose` cannot do without."""
         return self.game.require_background(purpose).rows
-
-
-def _labels_in_code_order(categories: Mapping[str, Any] | None) -> dict[str, tuple[object, ...]]:
-    if not isinstance(categories, Mapping | None):
-        raise WhyframeError("categories= must map each column to its labels, or be a schema.")
-    labels = {}
-    for name, given in (categories or {}).items():
-        if isinstance(given, pl.Enum):
-            labels[name] = tuple(given.categories)
-        elif not _is_dtype(given):
-            labels[name] = tuple(given) if isinstance(given, Iterable) else ()
-            if isinstance(given, str) or not 0 < len(set(labels[name])) == len(labels[name]):
-                raise WhyframeError(
-                    f"categories= needs a list of distinct labels for {name!r}, in code order."
-                )
-    return labels
-
-
-def _is_dtype(given: object) -> bool:
-    return isinstance(given, pl.DataType | pl.datatypes.DataTypeClass)
-
-
-def _check_categories(model: Model, categories: Mapping[str, Any] | None) -> None:
-    """A training schema may hold other columns, such as the target. Labels must find their own."""
-    if not categories:
-        return
-    is_schema = isinstance(categories, pl.Schema) or any(
-        _is_dtype(given) and not isinstance(given, pl.Enum) for given in categories.values()
-    )
-    for name, given in categories.items():
-        labelled = isinstance(given, pl.Enum) or not _is_dtype(given)
-        if model.features is None:
-            if labelled:
-                raise WhyframeError(
-                    "categories= names columns, but the model was fitted without column names. "
-                    "Name the model's columns, in order, with features=."
-                )
-        elif (name.replace(" ", "_") if model.underscores else name) not in model.features:
-            if not is_schema:
-                raise WhyframeError(
-                    f"categories= names {name!r}, but the model's features are "
-                    f"{listing(model.features)}. Use one of those names."
-                )
-        elif not labelled and given == pl.Categorical:
-            raise WhyframeError(
-                f"categories= gives Categorical for {name!r}, whose codes differ from one process "
-                "to the next. Give an Enum, or the labels in the order of the codes used in "
-                "fitting."
-            )

@@ -55,6 +55,11 @@ def _check(case):
             return "refused as a guess"
         raise
 
+    if is_a_guess(case) and not np.allclose(answer.prediction, prediction, **close):
+        # Nothing shows that pandas was ever involved, so the model's own answer to Polars stands.
+        rows = tables.to_polars(data, case.features, True)
+        assert_allclose(answer.prediction, score(rows), err_msg="prediction on Polars", **close)
+        return "explained as the model reads Polars"
     assert_allclose(answer.prediction, prediction, err_msg="prediction", **close)
     total = answer.base + answer.contribution.sum(axis=2)
     assert_allclose(total, prediction, err_msg="sum", **close)

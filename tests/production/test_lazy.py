@@ -79,7 +79,7 @@ def batch_sizes(explainer, rows, query, method=None):
         sizes.append(len(batch))
         return method(batch)
 
-    query(run_local(explainer._subject, counting, rows)).collect()
+    query(run_local(explainer._subject, lambda _: counting, rows)).collect()
     return [size for size in sizes if size]
 
 
@@ -126,7 +126,9 @@ def test_a_batch_that_is_no_longer_wanted_is_called_off(explainer, many):
         assert lines.is_empty() or started.wait(30)
         return lines
 
-    why = run_local(explainer._subject, endless, many).map_batches(once_started, streamable=True)
+    why = run_local(explainer._subject, lambda _: endless, many).map_batches(
+        once_started, streamable=True
+    )
     assert why.head(2).collect().height == 2
     assert ended.wait(30)
 

@@ -102,13 +102,7 @@ def test_bad_input(features, bins, message):
         )
 
 
-@pytest.mark.parametrize(
-    "library",
-    [
-        "polars",
-        pytest.param("pandas", marks=pytest.mark.xfail(reason="Its order is lost on reading.")),
-    ],
-)
+@pytest.mark.parametrize("library", ["polars", "pandas"])
 def test_profiles_keep_the_order_of_an_ordered_category(library):
     risks, rng = ["low", "medium", "high", "extreme"], np.random.default_rng(0)
     codes = rng.integers(0, 4, 300)

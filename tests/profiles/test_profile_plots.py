@@ -33,7 +33,11 @@ def test_bars_have_their_spread(explainer):
 def test_ice_lies_under_its_mean_with_a_histogram(explainer):
     features = ["age", "city"]
     means = explainer.partial_dependence(FRAME, features)
-    chart = partial_dependence(explainer.ice(DATA, features), data=FRAME, curves=30)
+    chart = partial_dependence(
+        explainer.ice(DATA.with_row_index("person", 7), features, id="person"),
+        data=FRAME,
+        curves=30,
+    )
     grey, mean, grey_levels, mean_levels = layers(chart, "line")
     assert grey.height == grey_levels.height == 30
     assert grey["x"][0].to_list() == mean["x"].to_list()

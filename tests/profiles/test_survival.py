@@ -20,12 +20,6 @@ SIGNED = np.where(EVENTS, TIMES, -TIMES)
 CATBOOST = {"iterations": 20, "depth": 3, "verbose": 0, "allow_writing_files": False}
 
 
-def explainer(model, objective):
-    found = wf.Explainer(model)
-    found._subject.model.objective = objective
-    return found
-
-
 def partial_likelihood(signed, hazards):
     at_risk = np.abs(signed) >= np.abs(signed)[:, None]
     return -np.log(hazards / (at_risk @ hazards))[signed > 0].mean()
@@ -40,7 +34,7 @@ def partial_likelihood(signed, hazards):
     ids=["xgboost", "catboost"],
 )
 def test_default_loss_does_not_turn_a_cox_model_upside_down(model, as_hazard):
-    cox = explainer(model.fit(DATA.to_pandas(), SIGNED), "cox")
+    cox = wf.Explainer(model.fit(DATA.to_pandas(), SIGNED))
     found = cox.permutation_importance(DATA, SIGNED, repeats=3)
     expected = cox.permutation_importance(
         DATA, SIGNED, repeats=3, loss=lambda truth, risk: partial_likelihood(truth, as_hazard(risk))
@@ -59,10 +53,10 @@ def test_rankers_and_failure_times_need_a_loss():
     bounds = np.column_stack([TIMES, np.where(EVENTS, TIMES, -1)])
     aft = CatBoostRegressor(loss_function="SurvivalAft", thread_count=1, **CATBOOST)
     aft.fit(DATA.to_pandas(), bounds)
-    for model, objective, target in ((ranker, "ranking", grades), (aft, "aft", TIMES)):
+    for model, target in ((ranker, grades), (aft, TIMES)):
         with pytest.raises(wf.WhyframeError, match="give loss="):
-            explainer(model, objective).permutation_importance(DATA, target)
-    found = explainer(ranker, "ranking").permutation_importance(DATA, grades, loss="auc")
+            wf.Explainer(model).permutation_importance(DATA, target)
+    found = wf.Explainer(ranker).permutation_importance(DATA, grades, loss="auc")
     assert found["feature"][0] == "a"
 
 

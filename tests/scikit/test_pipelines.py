@@ -318,8 +318,8 @@ def test_sparse_input_to_xgboost_behind_steps():
     found = wf.Explainer(model).predict(matrix)[:, 0]
     np.testing.assert_allclose(found, model.predict(matrix), atol=1e-5)
     model = chain(SimpleImputer(), clone(XGBOOST)).fit(matrix, target)
-    with pytest.raises(wf.WhyframeError, match="absent entries"):
-        wf.Explainer(model).predict(matrix)
+    found = wf.Explainer(model).predict(matrix)[:, 0]
+    np.testing.assert_allclose(found, model.predict(matrix), atol=1e-5)
 
 
 @pytest.mark.parametrize(

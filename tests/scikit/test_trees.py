@@ -260,8 +260,9 @@ def test_the_check_is_silent_and_leaves_the_model_alone(capfd):
 
 def test_a_model_that_disagrees_with_our_reading_is_refused():
     model = small(ensemble.GradientBoostingRegressor).fit(COMPLETE, TARGET)
+    # As a later version might, it adds something that the reader knows nothing of.
+    model._raw_predict = lambda table, known=model._raw_predict: known(table) + 1
     explainer = wf.Explainer(model)
-    model.learning_rate = 0.5
     with pytest.raises(wf.WhyframeError, match="an explanation would be wrong"):
         explainer.shap(COMPLETE)
 

@@ -7,14 +7,11 @@ from typing import Literal
 
 import polars as pl
 
-from whyframe.columns.coding import Levels
-from whyframe.columns.matching import match_columns
+from whyframe.columns.feature import Feature
 from whyframe.columns.series import is_text, label_text
 from whyframe.frames.batch import check_carried
 from whyframe.frames.schema import LEADING, TRAILING
-from whyframe.models.boosters import is_numbers
 from whyframe.models.model import Model
-from whyframe.models.trees import TreeModel
 from whyframe.views.long_frame import check_columns
 
 _LONG_TEXT = ("feature", "level", "output", "scale", "method", "other", "other_level")
@@ -63,27 +60,26 @@ class ModelColumns(Columns):
     carried: Sequence[str] = ()
 
     def choose(self, names: Sequence[str]) -> dict[str, Known]:
-        features = match_columns(self.model, names, self.carried)
+        features = self.model.features.match(names, self.carried)
         check_carried(self.carried, names)
         known = dict.fromkeys(self.carried, Known("carried"))
         known |= zip(features, self._features(), strict=True)
         return {name: known[name] for name in names if name in known}
 
     def is_positional(self) -> bool:
-        return self.model.features is None
+        return self.model.features.names is None
 
     def _features(self) -> list[Known]:
-        model, text = self.model, self.model.text_features()
-        if isinstance(model, TreeModel) and (codings := getattr(model.encoder, "codings", None)):
-            return [_of_coding(coding, at in text) for at, coding in enumerate(codings)]
-        if self.background is not None:
-            text |= {at for at, column in enumerate(self.background) if is_text(column)}
-        return [Known("text" if at in text else "either") for at in range(model.feature_count)]
+        features = self.model.features
+        known = [_known(features[at]) for at in range(len(features))]
+        for at, column in enumerate(() if self.background is None else self.background):
+            if known[at].kind == "either" and is_text(column):
+                known[at] = Known("text")
+        return known
 
 
-def _of_coding(coding: object, is_labels: bool) -> Known:
-    if not isinstance(coding, Levels):
-        return Known("text" if is_labels else "numbers")
-    if is_numbers(tuple(coding.labels)):
-        return Known("numbers")
-    return Known("text", tuple(map(label_text, coding.labels)))
+def _known(feature: Feature) -> Known:
+    if feature.kind != "text":
+        return Known("either" if feature.kind == "unknown" else "numbers")
+    labels = () if feature.levels is None else feature.levels.labels
+    return Known("text", tuple(map(label_text, labels)))

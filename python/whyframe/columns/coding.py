@@ -1,7 +1,7 @@
 """How one of the user's columns becomes the numbers that trees split on."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Literal
@@ -43,16 +43,10 @@ class Numbers:
             f"Column {column.name!r} holds {column.dtype}, but the model wants numbers. {remedy}"
         )
 
-    def shown(self, column: pl.Series) -> pl.Series:
-        return column
-
 
 @dataclass(frozen=True)
 class Codes(Numbers):
     """A categorical feature whose integers are their own codes."""
-
-    def shown(self, column: pl.Series) -> pl.Series:
-        return as_text(column)
 
 
 @dataclass(frozen=True)
@@ -64,8 +58,9 @@ class Levels:
     #: The code of a label that is not listed, or None to refuse it. NaN is a missing value.
     unseen: float | None = math.nan
     null: float = math.nan
-    #: What a numeric column holds. None means labels if those are numbers, else codes.
-    numbers: Literal["labels", "codes"] | None = None
+    #: What a numeric column holds. None means labels if those are numbers, else codes. With
+    #: "either", the values must show which.
+    numbers: Literal["labels", "codes", "either"] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Levels, (self.labels, self.unseen, self.null, self.numbers)
@@ -80,6 +75,10 @@ class Levels:
         return all(isinstance(label, Real | np.bool_) for label in self.labels)
 
     @cached_property
+    def _has_large_labels(self) -> bool:
+        return self.numeric and any(abs(float(label)) >= 2**53 for label in self.labels)
+
+    @cached_property
     def _codebook(self) -> _native.Codebook:
         codes = {text: float(code) for code, text in enumerate(self._texts)}
         return _native.Codebook(codes, self._unseen_code, self.null)
@@ -89,8 +88,24 @@ class Levels:
         return _REFUSED if self.unseen is None else self.unseen
 
     def _holds_codes(self, column: pl.Series) -> bool:
-        codes = self.numbers == "codes" or (self.numbers is None and not self.numeric)
-        return codes and column.dtype.is_numeric()
+        if not column.dtype.is_numeric():
+            return False
+        if self.numbers == "either":
+            return self._looks_like_codes(column)
+        return self.numbers == "codes" or (self.numbers is None and not self.numeric)
+
+    def _looks_like_codes(self, column: pl.Series) -> bool:
+        values = column.cast(pl.Float64).to_numpy()
+        values = values[~np.isnan(values)]
+        codes = np.isin(values, np.arange(len(self.labels)))
+        labels = np.isin(values, np.array(self.labels, np.float64))
+        if (codes & ~labels).any() == (labels & ~codes).any() and (codes | labels).any():
+            raise WhyframeError(
+                f"The numbers in column {column.name!r} could be the labels "
+                f"{listing(self.labels, 5)} or their codes. Pass labels as text or as a pandas "
+                "category, or pass codes and leave the column out of categories=."
+            )
+        return not (labels & ~codes).any()
 
     def encode(self, column: pl.Series) -> pl.Series:
         if self._holds_codes(column):
@@ -100,7 +115,9 @@ class Levels:
                 f"Column {column.name!r} holds {column.dtype}, but the model wants labels such as "
                 f"{listing(self._texts, 3)}. Convert it to text."
             )
-        if self.numeric and (column.dtype.is_numeric() or column.dtype == pl.Boolean):
+        # Doubles lose the last bits of large integers, which text keeps.
+        exact = not (column.dtype.is_integer() and self._has_large_labels)
+        if self.numeric and exact and (column.dtype.is_numeric() or column.dtype == pl.Boolean):
             codes = self._number_codes(column.cast(pl.Float64).to_numpy())
         else:
             codes = self._codebook.encode(as_text(column))
@@ -110,6 +127,12 @@ class Levels:
                 f"model never saw. Replace it with null or one of {listing(self._texts)}."
             )
         return pl.Series(column.name, codes)
+
+    def whole_codes(self, column: pl.Series) -> pl.Series:
+        """`encode`, as the integers that an estimator was fitted on."""
+        if self._holds_codes(column):
+            return column
+        return nameless(self.encode(column)).cast(pl.Int64, strict=False).alias(column.name)
 
     def _number_codes(self, values: Floats) -> Floats:
         # The NaN at the end sorts last, and takes every value above the labels.
@@ -128,11 +151,3 @@ class Levels:
 
 
 Coding = Numbers | Levels
-
-
-def with_codes(rows: pl.DataFrame, levels: Mapping[int, Levels]) -> pl.DataFrame:
-    """A new frame, in which the columns at some positions hold their codes."""
-    coded = rows.clone()
-    for at, own in levels.items():
-        coded.replace_column(at, own.encode(rows.to_series(at)))
-    return coded

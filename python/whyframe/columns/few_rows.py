@@ -1,12 +1,13 @@
 """A few rows' columns, kept in their frame."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
 #: Up to this many rows, the Python work for each column would outweigh the explanation.
 FEW_ROWS = 16
+Conversion = Callable[[pl.Series], pl.Series]
 _NUMBERS = {float, int, bool, type(None)}
 
 
@@ -29,3 +30,17 @@ class FrameColumns(Sequence[pl.Series]):
 
     def holds_numbers(self) -> bool:
         return all(_NUMBERS.issuperset(map(type, row)) for row in self.rows)
+
+
+def converted(rows: pl.DataFrame, conversions: Mapping[int, Conversion]) -> Sequence[pl.Series]:
+    """The columns, with those at some positions converted."""
+    if 0 < rows.height <= FEW_ROWS and 2 * len(conversions) < rows.width:
+        frame = rows.clone() if conversions else rows
+        for at, convert in conversions.items():
+            column = rows.to_series(at)
+            frame.replace_column(at, convert(column).alias(column.name))
+        return FrameColumns(frame)
+    columns = rows.get_columns()
+    for at, convert in conversions.items():
+        columns[at] = convert(columns[at])
+    return columns

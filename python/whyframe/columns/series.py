@@ -40,6 +40,17 @@ def as_text(column: pl.Series) -> pl.Series:
     return column.cast(pl.String)
 
 
+def is_number(column: pl.Series) -> bool:
+    return column.dtype.is_numeric() or column.dtype == pl.Boolean
+
+
+def is_gap(value: object) -> bool:
+    """Whether a Python object is one of the markers of a missing value."""
+    if isinstance(value, float | np.floating):
+        return bool(np.isnan(value))
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
+
+
 def is_ordered(column: pl.Series) -> bool:
     """Numbers, dates and times, as opposed to levels."""
     return column.dtype.is_numeric() or column.dtype.is_temporal()
@@ -63,6 +74,10 @@ def index_series(positions: Integers) -> pl.Series:
 
 def take(column: pl.Series, positions: Integers) -> pl.Series:
     return column[index_series(positions)]
+
+
+def take_rows(frame: pl.DataFrame, positions: Integers) -> pl.DataFrame:
+    return frame[index_series(positions)]
 
 
 def object_text(label: object) -> str:

@@ -1,33 +1,81 @@
 """From a table as the user holds it to a Polars frame. No library is imported to recognise it."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from whyframe.columns.series import object_text
+from whyframe.arrays import Integers
+from whyframe.columns.feature import Features
+from whyframe.columns.reading import Read, from_array, from_pandas
+from whyframe.columns.sparse import dense_columns
+from whyframe.columns.storage import OBJECT, Form, Objects, Storage, tagged
 from whyframe.errors import WhyframeError, listing
 from whyframe.libraries import is_from
-from whyframe.models.model import Model
-
-#: The most cells of a sparse matrix that are made dense at all, and at a time where rows are apart.
-MOST_SPARSE_CELLS, _SLICE_CELLS = 1 << 30, 1 << 26
 
 
-def as_frame(data: Any, model: Model | None = None) -> pl.DataFrame:
-    """A table without names, such as a NumPy array, gets those of `model`.
+@dataclass(frozen=True, eq=False)
+class Table:
+    frame: pl.DataFrame
+    #: How the model's columns were stored. None for Polars, Arrow and plain Python values.
+    form: Form | None = None
+    #: The user's own table, if a model could take it.
+    source: Any = None
+    #: The frame's name for each of the model's columns, where there is a `form`.
+    names: Sequence[str] = ()
+    #: The columns of Python objects, by the feature's position.
+    objects: Mapping[int, Objects] = field(default_factory=dict)
 
-    NumPy's memory is copied, so that a later edit cannot change a background or a result.
+    def untouched(self, rows: Integers) -> Any:
+        """Some rows of the user's own table, with the model's columns in the model's order."""
+        if self.form is None or self.source is None:
+            return None
+        if self.form.container != "pandas":
+            return (self.source.tocsr() if self.form.container == "sparse" else self.source)[rows]
+        part = self.source.take(rows)
+        if self.form.headers == tuple(part.columns):
+            return part
+        places = {str(label): at for at, label in enumerate(part.columns)}
+        if not all(name in places for name in self.names):
+            return None
+        return part.take([places[name] for name in self.names], axis=1)
+
+    def detached(self) -> "Table":
+        """A table that no later edit of the user's can change."""
+        objects = {at: cells.copy() for at, cells in self.objects.items()}
+        return replace(self, source=None, objects=objects)
+
+
+def as_frame(data: Any) -> pl.DataFrame:
+    """Any table that is not meant for a model."""
+    return read_table(data).frame
+
+
+def column_names(data: Any) -> list[str]:
+    if is_from(data, "pandas") and hasattr(data, "columns"):
+        return list(map(str, data.columns))
+    if is_from(data, "scipy"):
+        return [f"column_{at}" for at in range(data.shape[-1])]
+    return as_frame(data).columns
+
+
+def read_table(
+    data: Any, features: Features | None = None, spare: Sequence[str] = (), role: str = "data"
+) -> Table:
+    """A table without names, such as a NumPy array, gets those of `features`.
+
+    Of a pandas frame, only the features and the `spare` columns are read.
     """
     if isinstance(data, pl.DataFrame):
-        return data
+        return Table(data)
     if isinstance(data, pl.LazyFrame):
-        return data.collect()
+        return Table(data.collect())
     try:
-        return _convert(data, model)
+        return _Reader(features, spare, role).read(data)
     except WhyframeError:
         raise
     except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
@@ -36,170 +84,162 @@ def as_frame(data: Any, model: Model | None = None) -> pl.DataFrame:
         ) from error
 
 
-def row_slices(data: Any) -> Iterator[tuple[int, Any]]:
-    """A table in parts that `as_frame` can hold, each after the position of its first row."""
-    if not is_from(data, "scipy") or data.ndim != 2 or np.prod(data.shape) <= _SLICE_CELLS:
-        yield 0, data
-        return
-    matrix, size = data.tocsr(), _SLICE_CELLS // data.shape[1] + 1
-    for start in range(0, data.shape[0], size):
-        yield start, matrix[start : start + size]
+@dataclass(frozen=True)
+class _Reader:
+    features: Features | None
+    spare: Sequence[str]
+    role: str
+
+    def read(self, data: Any) -> Table:
+        if is_from(data, "pandas") and hasattr(data, "iloc"):
+            return self._pandas(data if data.ndim == 2 else self._series_frame(data))
+        if is_from(data, "scipy"):
+            return self._sparse(data.reshape(1, -1) if data.ndim == 1 else data)
+        if isinstance(data, pl.Series):
+            if data.dtype == pl.Struct:
+                return Table(data.struct.unnest())
+            return Table(data.to_frame()) if data.name else self._array(data.to_numpy())
+        if isinstance(data, list | tuple):
+            if data and isinstance(data[0], Mapping):
+                return Table(pl.DataFrame(data, infer_schema_length=None))
+            if not (data and isinstance(data[0], pl.Series)):
+                return Table(self._array(np.array(data, dtype=object)).frame)
+        elif not (isinstance(data, Mapping) or hasattr(data, "__arrow_c_stream__")):
+            if not hasattr(data, "__array__"):
+                raise TypeError("it is no pandas, Arrow, NumPy or SciPy table")
+            return self._array(np.asanyarray(data))
+        return Table(pl.DataFrame(data))
+
+    def _names(self, count: int) -> Sequence[str]:
+        features = self.features
+        if features is None or features.names is None:
+            return [f"column_{at}" for at in range(count)]
+        if count != len(features):
+            raise WhyframeError(
+                f"The table has {count} unnamed columns, but the model takes {len(features)}: "
+                f"{listing(features.names)}. Pass those in that order, or a frame with their names."
+            )
+        return features.names
+
+    def _array(self, array: NDArray[Any]) -> Table:
+        if array.dtype.names is not None and array.ndim == 1:
+            return Table(pl.DataFrame([from_array(n, array[n])[0] for n in array.dtype.names]))
+        width = 1 if self.features is None else len(self.features)
+        if array.ndim == 1 and width in (1, len(array)):
+            array = array.reshape(-1, width)
+        if array.ndim != 2:
+            raise WhyframeError(
+                f"An array of shape {array.shape} is neither a table nor one row of the model's "
+                "columns. Give it two dimensions: rows, then columns."
+            )
+        names = self._names(array.shape[1])
+        array = array.A if isinstance(array, np.matrix) else array
+        plain = type(array) is np.ndarray
+        storages: list[Storage | None]
+        if plain and array.size and array.dtype in (np.float64, np.float32):
+            frame = pl.DataFrame(np.array(array, order="F"), schema=list(names), orient="row")
+            storages = [Storage(array.dtype, frame.to_series().dtype)] * len(names)
+        else:
+            read = [from_array(name, array[:, at]) for at, name in enumerate(names)]
+            frame, storages = _frame(read), [storage for _, storage in read]
+        objects = dict(enumerate(array.T)) if plain and array.dtype == OBJECT else {}
+        return Table(frame, Form("numpy", storages), array if plain else None, names, objects)
+
+    def _sparse(self, matrix: Any) -> Table:
+        names = self._names(matrix.shape[1])
+        columns = dense_columns(matrix, 0.0 if self.features is None else self.features.absent)
+        form = Form("sparse", [Storage(matrix.dtype, column.dtype) for column in columns[:1]])
+        return Table(pl.DataFrame(dict(zip(names, columns, strict=True))), form, matrix, names)
+
+    def _series_frame(self, series: Any) -> Any:
+        """A column, or a row such as `table.iloc[0]`, whose index holds the columns' names."""
+        features = self.features
+        if features is not None and (len(features) > 1 or features.name(0) in series.index):
+            return series.to_frame().T.infer_objects()
+        return series.to_frame(series.name if isinstance(series.name, str) else self._names(1)[0])
+
+    def _pandas(self, table: Any) -> Table:
+        headers = table.columns.tolist()
+        names: Sequence[str] = list(map(str, headers))
+        if len(set(names)) < len(names):
+            repeated = [name for name, count in Counter(names).items() if count > 1]
+            raise WhyframeError(
+                f"The table has several columns named {listing(repeated)}. Rename them."
+            )
+        features = self.features
+        if features is not None and features.names is not None:
+            numbered = headers == list(range(len(features)))
+            names = features.names if numbered and set(names) != set(features.names) else names
+        columns = dict(zip(names, (series for _, series in table.items()), strict=True))
+        if features is None:
+            return Table(_frame(from_pandas(*pair) for pair in columns.items()))
+        if features.names is not None:
+            columns = columns | _index_levels(table.index, names)
+        matched = features.match(list(columns), self.spare, self.role)
+        # A spare column that is not there will be reported beside all that are.
+        wanted = {*matched, *self.spare} if set(self.spare) <= set(columns) else set(columns)
+        read = {name: from_pandas(name, columns[name]) for name in columns if name in wanted}
+        storages = [read[name][1] if name in read else None for name in matched]
+        objects = {
+            at: columns[name].to_numpy()
+            for at, (name, storage) in enumerate(zip(matched, storages, strict=True))
+            if storage is not None and storage.dtype == OBJECT
+        }
+        header_of = dict(zip(names, headers, strict=True))
+        used = tuple(header_of.get(name, name) for name in matched)
+        form = Form("pandas", storages, None if used == tuple(matched) else used)
+        return Table(_frame(read.values()), form, table, matched, objects)
 
 
-def _convert(data: Any, model: Model | None) -> pl.DataFrame:
-    if is_from(data, "pandas") and hasattr(data, "iloc"):
-        return _from_pandas(data, model) if data.ndim == 2 else _from_pandas_series(data, model)
-    if is_from(data, "scipy"):
-        return _from_sparse(data, model)
-    if isinstance(data, pl.Series):
-        if data.dtype == pl.Struct:
-            return data.struct.unnest()
-        return data.to_frame() if data.name else _from_array(data.to_numpy(), model)
-    if isinstance(data, list | tuple):
-        if data and isinstance(data[0], Mapping):
-            return pl.DataFrame(data, infer_schema_length=None)
-        if not (data and isinstance(data[0], pl.Series)):
-            return _from_array(np.array(data, dtype=object), model)
-    elif not (isinstance(data, Mapping) or hasattr(data, "__arrow_c_stream__")):
-        if not hasattr(data, "__array__"):
-            raise TypeError("it is no pandas, Arrow, NumPy or SciPy table")
-        return _from_array(np.asanyarray(data), model)
-    return pl.DataFrame(data)
+def _frame(read: Iterable[Read]) -> pl.DataFrame:
+    return pl.DataFrame([column for column, _ in read])
 
 
-def _names(count: int, model: Model | None) -> Sequence[str]:
-    if model is None or model.features is None:
-        return [f"column_{at}" for at in range(count)]
-    if count != model.feature_count:
-        raise WhyframeError(
-            f"The table has {count} unnamed columns, but the model takes {model.feature_count}: "
-            f"{listing(model.features)}. Pass those in that order, or a frame with their names."
-        )
-    return model.features
+def _index_levels(index: Any, taken: Sequence[str]) -> dict[str, Any]:
+    """The named levels of an index, which count as columns."""
+    return {
+        name: index.get_level_values(level).to_series()
+        for level, name in enumerate(index.names)
+        if isinstance(name, str) and name not in taken and index.names.count(name) == 1
+    }
 
 
-def _from_array(array: NDArray[Any], model: Model | None) -> pl.DataFrame:
-    if array.dtype.names is not None and array.ndim == 1:
-        return pl.DataFrame([_column(name, array[name]) for name in array.dtype.names])
-    if array.ndim == 1 and (model is None or model.feature_count == 1):
-        array = array[:, None]
-    elif array.ndim == 1 and model is not None and len(array) == model.feature_count:
-        array = array[None, :]
-    if array.ndim != 2:
-        raise WhyframeError(
-            f"An array of shape {array.shape} is neither a table nor one row of the model's "
-            "columns. Give it two dimensions: rows, then columns."
-        )
-    names = _names(array.shape[1], model)
-    if isinstance(array, np.matrix):
-        array = array.A
-    if type(array) is np.ndarray and array.size and array.dtype in (np.float64, np.float32):
-        return pl.DataFrame(np.array(array, order="F"), schema=list(names), orient="row")
-    return pl.DataFrame([_column(name, array[:, at]) for at, name in enumerate(names)])
+def in_one_form(data: Table, background: Table | None, exact: bool) -> tuple[Table, Table | None]:
+    """Two tables whose rows will be mixed. The first gets the form for the mixed rows.
+
+    With `exact`, columns of objects are read again where that is needed to keep them all apart.
+    """
+    if data.form is None:
+        return data, background
+    ours = data.form
+    other = None if background is None else background.form
+    if ours.container == "sparse" or (other is not None and other.container == "sparse"):
+        return data, background
+    if not (exact and data.objects) and (other is None or other.key == ours.key):
+        return data, background
+    storages = list(ours.storages)
+    for at, storage in enumerate(ours.storages):
+        theirs = None if other is None else other.storages[at]
+        if storage is None:
+            storages[at] = theirs
+            continue
+        if exact and at in data.objects and storage.loses_with(theirs or storage):
+            data, storage = _tag(data, at)
+            if background is not None and at in background.objects:
+                background, theirs = _tag(background, at)
+        if background is not None and theirs is not None:
+            columns = data.frame[data.names[at]], background.frame[background.names[at]]
+            storage = storage.joined(columns[0], theirs, columns[1])
+        storages[at] = storage
+    # Only pandas can hold categories.
+    holder = other if other is not None and other.categories and exact else ours
+    form = replace(ours if ours.container == "pandas" else holder, storages=storages)
+    return replace(data, form=form), background
 
 
-def _column(name: str, values: NDArray[Any], nan_to_null: bool = False) -> pl.Series:
-    if isinstance(values, np.ma.MaskedArray):
-        gaps = np.flatnonzero(np.ma.getmaskarray(values))
-        return _column(name, values.data).scatter(gaps, None)
-    if values.dtype.kind in "biuf":
-        unusual = values.dtype.kind == "f" and values.dtype.itemsize not in (4, 8)
-        dtype = np.float64 if unusual else values.dtype.newbyteorder("=")
-        return pl.Series(name, np.array(values, dtype), nan_to_null=nan_to_null)
-    return _inferred(name, values)
-
-
-def _inferred(name: str, values: Any) -> pl.Series:
-    """Arrow finds the type. Values that share none become text, which is harmless if unused."""
-    import pyarrow as pa
-
-    try:
-        array = pa.array(values, from_pandas=True)
-        if not isinstance(array.type, pa.BaseExtensionType):
-            return pl.Series(name, array)
-    except (pa.ArrowException, OverflowError, TypeError):
-        pass
-    return pl.Series(name, [None if _is_gap(v) else object_text(v) for v in values], pl.String)
-
-
-def _is_gap(value: object) -> bool:
-    if isinstance(value, float | np.floating):
-        return bool(np.isnan(value))
-    return value is None or type(value).__name__ in ("NAType", "NaTType")
-
-
-def _from_pandas(table: Any, model: Model | None) -> pl.DataFrame:
-    """Named levels of the index become columns too, unless the model takes columns by position."""
-    names: Sequence[str] = [str(name) for name in table.columns]
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise WhyframeError(
-            f"The table has several columns named {listing(repeated)}. Rename them."
-        )
-    index = []
-    if model is not None and model.features is not None:
-        numbered = list(table.columns) == list(range(model.feature_count))
-        if numbered and set(names) != set(model.features):
-            names = model.features
-        index = [
-            _pandas_column(name, table.index.get_level_values(level).to_series())
-            for level, name in enumerate(table.index.names)
-            if isinstance(name, str) and name not in names and table.index.names.count(name) == 1
-        ]
-    columns = (column for _, column in table.items())
-    return pl.DataFrame([*map(_pandas_column, names, columns), *index])
-
-
-def _from_pandas_series(series: Any, model: Model | None) -> pl.DataFrame:
-    """A column, or a row such as `table.iloc[0]`, whose index holds the columns' names."""
-    if model is not None and (
-        model.feature_count > 1 or (model.features and model.features[0] in series.index)
-    ):
-        return _from_pandas(series.to_frame().T, model)
-    name = series.name if isinstance(series.name, str) else _names(1, model)[0]
-    return _pandas_column(name, series).to_frame()
-
-
-def _pandas_column(name: str, column: Any) -> pl.Series:
-    if hasattr(column, "sparse"):
-        column = column.sparse.to_dense()
-    if column.dtype.name == "category":
-        labels = _inferred("", column.cat.categories)
-        labels = labels.cast(pl.Categorical) if labels.dtype == pl.String else labels
-        codes = column.cat.codes.to_numpy().astype(np.int64)
-        return labels.extend_constant(None, 1).gather(codes).alias(name)  # A gap's code is -1.
-    if not isinstance(column.dtype, np.dtype) or column.dtype.kind not in "biuf":
-        return _inferred(name, column)
-    return _column(name, column.to_numpy(), nan_to_null=True)
-
-
-def _from_sparse(matrix: Any, model: Model | None) -> pl.DataFrame:
-    absent = 0.0 if model is None else model.absent
-    if absent is None:
-        raise WhyframeError(
-            "XGBoost reads the absent entries of a sparse matrix as missing, and whyframe cannot "
-            "follow them through this Pipeline's steps. Explain its last step on their output."
-        )
-    matrix = matrix.reshape(1, -1) if matrix.ndim == 1 else matrix
-    names = _names(matrix.shape[1], model)
-    return pl.DataFrame(dict(zip(names, sparse_columns(matrix, absent), strict=True)))
-
-
-def sparse_columns(matrix: Any, absent: float) -> list[pl.Series]:
-    """Dense columns, with `absent` where no entry is stored. Empty ones share their memory."""
-    entries = matrix.tocsc(copy=True)
-    entries.sum_duplicates()
-    height, counts = entries.shape[0], np.diff(entries.indptr)
-    filled = counts > 0
-    if (cells := height * int(filled.sum())) > MOST_SPARSE_CELLS:
-        raise WhyframeError(
-            f"The sparse matrix would have {cells:,} cells as a table, and the most is "
-            f"{MOST_SPARSE_CELLS:,}. Pass fewer rows."
-        )
-    dtype = entries.dtype if absent == 0 else np.result_type(entries.dtype, np.float32)
-    lines = np.zeros((filled.sum() + 1, height), dtype)
-    if absent != 0:  # Pages of zeros take no memory until they are written.
-        lines.fill(absent)
-    places = np.cumsum(filled) * filled
-    lines[np.repeat(places, counts), entries.indices] = entries.data
-    columns = [pl.Series(line) for line in lines]
-    return [columns[place] for place in places]
+def _tag(table: Table, at: int) -> tuple[Table, Storage]:
+    name = table.names[at]
+    column, storage = tagged(name, table.objects[at])
+    frame = table.frame.clone()
+    frame.replace_column(frame.get_column_index(name), column)
+    return replace(table, frame=frame), storage

@@ -5,7 +5,7 @@ function would have to take Polars' batches as they come: too small for the kern
 a filter, and too large for memory when each row gives thousands of lines.
 """
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
@@ -17,8 +17,7 @@ import polars as pl
 import polars.selectors as cs
 from polars.io.plugins import register_io_source
 
-from whyframe.columns.matching import match_columns
-from whyframe.columns.tables import as_frame, row_slices
+from whyframe.columns.sparse import row_slices
 from whyframe.frames.batch import Batch, LocalMethod, check_carried, check_ids
 from whyframe.processes import check_not_forked
 from whyframe.progress import Advance, tracking
@@ -39,7 +38,7 @@ _PULSE = 0.1
 
 def run_local(
     subject: Subject,
-    method: LocalMethod,
+    method_for: Callable[[Subject], LocalMethod],
     data: Any,
     id: str | None = None,
     keep: tuple[str, ...] = (),
@@ -48,7 +47,7 @@ def run_local(
     """A LazyFrame gives a LazyFrame, and any other table a DataFrame."""
     check_not_forked()
     if isinstance(data, pl.LazyFrame):
-        return run_lazily(subject, method, data, id, keep, progress)
+        return run_lazily(subject, method_for(subject), data, id, keep, progress)
     results: list[pl.DataFrame] = []
 
     def count() -> int:
@@ -57,13 +56,13 @@ def run_local(
 
     with ExitStack() as stack:
         for start, part in row_slices(data):
-            frame = as_frame(part, subject.model)
+            admitted, frame = subject.admit(part, keep if id is None else (id, *keep))
             if not start:
                 advance = stack.enter_context(tracking(count, progress))
-            batch = Batch.of(subject, frame, id, keep, advance)
+            batch = Batch.of(admitted, frame, id, keep, advance)
             if start and id is None:
                 batch = replace(batch, keys=batch.keys + start)
-            results.append(method(batch))
+            results.append(method_for(admitted)(batch))
     return results[0] if len(results) == 1 else pl.concat(results, rechunk=False)
 
 
@@ -80,7 +79,7 @@ def run_lazily(
     columns = data.collect_schema().names()
     carried = [*keep] if id is None else [id, *keep]
     check_carried(carried, columns)
-    needed = {*match_columns(subject.model, columns, carried), *carried}
+    needed = {*subject.model.features.match(columns, carried), *carried}
     rows = data.select(cs.by_index([at for at, name in enumerate(columns) if name in needed]))
     if counted is None and data.explain(optimized=False).startswith(("DF ", "Parquet ", "Ipc ")):
         counted = data

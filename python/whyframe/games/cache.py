@@ -27,3 +27,6 @@ class Cache:
                 kept.pop(old, None)
             return made
         return found
+
+    def values(self) -> list[Any]:
+        return [value for kept in list(self._kinds.values()) for value in list(kept.values())]

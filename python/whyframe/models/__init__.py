@@ -4,51 +4,33 @@ from importlib import import_module
 from os import PathLike
 from pathlib import Path
 
-from whyframe.errors import WhyframeError, listing
-from whyframe.libraries import home_of
+from whyframe.errors import WhyframeError
+from whyframe.models.boosters import READING_ERRORS
+from whyframe.models.categories import by_position
 from whyframe.models.model import Model, ReadOptions
+from whyframe.models.parts import library_of
 
-_LIBRARIES = ("lightgbm", "xgboost", "catboost", "sklearn")
-
-
-def library_of(source: object) -> str | None:
-    """Boosters' wrappers inherit from scikit-learn too, so the nearest library counts."""
-    homes = map(home_of, type(source).__mro__)
-    return next((home for home in homes if home in _LIBRARIES), None)
+#: In XGBoost's old binary format, the booster's name follows its length.
+_OLD_XGBOOST = (b"binf", b"\0\0\0gbtree", b"\0\0\0dart", b"\0\0\0gblinear")
 
 
-def read_model(source: object, hints: ReadOptions) -> Model:
+def read_model(source: object, options: ReadOptions) -> Model:
     """Read an estimator, booster, Pipeline, saved file, function or expression."""
     if isinstance(source, Model):
         model = source
     elif isinstance(source, str | PathLike):
-        model = _read_file(Path(source), hints)
+        model = _read_file(Path(source), options)
     else:
         library = library_of(source) or "black_box"
-        model = import_module(f"whyframe.models.{library}").read(source, hints)
-    if hints.features is not None:
-        if len(hints.features) != model.feature_count:
-            raise WhyframeError(
-                f"features= has {len(hints.features)} names, but the model takes "
-                f"{model.feature_count} columns. Give one name for each, in the order of fitting."
-            )
-        _check_order(model, hints.features)
-        model.features, model.underscores = hints.features, False
+        model = import_module(f"whyframe.models.{library}").read(source, options)
+    if options.features is not None:
+        model = model.copy(features=model.features.renamed(options.features))
+    if given := by_position(options.categories, model.features):
+        model = model.with_categories(given)
     return model
 
 
-def _check_order(model: Model, features: tuple[str, ...]) -> None:
-    """`features=` names columns by position, so the model's own names must not be shuffled."""
-    own = model.features or ()
-    given = [name.replace(" ", "_") if model.underscores else name for name in features]
-    if any(name in own and own[at] != name for at, name in enumerate(given)):
-        raise WhyframeError(
-            f"features= is in another order than the model's own names, {listing(own)}. "
-            "Leave it out: columns are matched by name."
-        )
-
-
-def _read_file(path: Path, hints: ReadOptions) -> Model:
+def _read_file(path: Path, options: ReadOptions) -> Model:
     try:
         content = path.read_bytes()
     except OSError as error:
@@ -56,23 +38,21 @@ def _read_file(path: Path, hints: ReadOptions) -> Model:
             f"Cannot read the model file {str(path)!r}: {error.strerror}. Check its path."
         ) from error
     library = _saved_by(content)
+    if library is None and any(mark in content[:512] for mark in _OLD_XGBOOST):
+        raise WhyframeError(
+            f"{str(path)!r} is in XGBoost's old binary format, which whyframe cannot read. Load it "
+            "with an XGBoost from 1.7 to 3.0, and save it under a name that ends in .json."
+        )
     if library is None:
         raise WhyframeError(
             f"{str(path)!r} is not a saved LightGBM, XGBoost or CatBoost model. Save the model "
             "with its `save_model` method, or pass the fitted object itself."
         )
     try:
-        model: Model = import_module(f"whyframe.models.{library}").read_file(content, hints)
+        model: Model = import_module(f"whyframe.models.{library}").read_file(content, options)
     except WhyframeError:
         raise
-    except (
-        ArithmeticError,
-        AttributeError,
-        LookupError,
-        RecursionError,
-        TypeError,
-        ValueError,
-    ) as error:
+    except READING_ERRORS as error:
         # A damaged file can break any assumption of a reader, and the remedy is always the same.
         raise WhyframeError(
             f"The model file {str(path)!r} is damaged or cut short "

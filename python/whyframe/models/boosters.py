@@ -1,10 +1,10 @@
 """What the LightGBM and XGBoost readers share."""
 
 import re
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,15 +12,25 @@ from numpy.typing import NDArray
 
 from whyframe import _native
 from whyframe.arrays import Floats, Integers
-from whyframe.columns.coding import Levels
+from whyframe.columns.coding import Codes, Coding, Levels
+from whyframe.columns.feature import Feature, Features
 from whyframe.columns.series import label_text
+from whyframe.columns.storage import Form
 from whyframe.errors import WhyframeError, listing
 from whyframe.libraries import home_of
 from whyframe.models import links
 from whyframe.models.links import Link
-from whyframe.models.model import ReadOptions
+from whyframe.models.model import Labels, Objective
 
-Labels = tuple[Any, ...]
+#: What a reader may meet in a model that is damaged, or laid out as it does not expect.
+READING_ERRORS = (
+    ArithmeticError,
+    AttributeError,
+    LookupError,
+    RecursionError,
+    TypeError,
+    ValueError,
+)
 Flags = NDArray[np.bool_]
 
 
@@ -28,6 +38,29 @@ def require(condition: object, fault: str) -> None:
     """Stop reading a model that contradicts itself. `read_model` words the error."""
     if not condition:
         raise ValueError(fault)
+
+
+@contextmanager
+def blaming_age(version: str | None, oldest: str) -> Iterator[None]:
+    """A file from an old `version` is read if it can be, and otherwise is not called damaged."""
+    try:
+        yield
+    except READING_ERRORS as error:
+        if version is None or isinstance(error, WhyframeError):
+            raise
+        raise WhyframeError(
+            f"The model was saved by {version}, which is too old for whyframe to read. Load it "
+            f"with {oldest} or newer, and save it again."
+        ) from error
+
+
+class Traits(NamedTuple):
+    """What a booster inside a black box says of its own margin."""
+
+    objective: Objective | None
+    #: What the margin must be divided by: LightGBM's forests give the sum of their trees.
+    divisor: int = 1
+    n_outputs: int | None = None
 
 
 def not_a_model(source: object, library: str) -> WhyframeError:
@@ -52,22 +85,34 @@ def overrides(source: object, library: str) -> dict[str, Callable[..., Any]]:
     }
 
 
-def check_overrides(source: object, library: str, table: Callable[[], object]) -> None:
-    """Refuse a subclass whose predictions are not those of its trees."""
-    for name, stock in overrides(source, library).items():
-        refusal = WhyframeError(
-            f"This {type(source).__name__} has its own {name} method, which does not give what its "
-            "trees give, so an explanation would be wrong. Explain its booster or, with a "
-            "background, a function of a frame."
+class Overridden(WhyframeError):
+    """A subclass whose scores are not those of its trees."""
+
+    @staticmethod
+    def reason(source: object) -> str:
+        name = "predict_proba" if hasattr(source, "predict_proba") else "predict"
+        return (
+            f"This {type(source).__name__} has its own {name} method, which does not give what "
+            "its trees give."
         )
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                theirs, plain = getattr(source, name)(table()), stock(source, table())
-                same = np.array_equal(np.ravel(theirs), np.ravel(plain))
-        except Exception as error:  # The user's method can raise anything.
-            raise refusal from error
-        if not same:
-            raise refusal
+
+
+def check_overrides(source: object, library: str, table: Callable[[], object]) -> None:
+    """A classifier's own `predict` only chooses among the classes, so it may differ."""
+    name = "predict_proba" if hasattr(source, "predict_proba") else "predict"
+    if source is None or (stock := overrides(source, library).get(name)) is None:
+        return
+    refusal = Overridden(
+        f"{Overridden.reason(source)} An explanation of the trees would be wrong. Explain its "
+        "booster or, with a background, a function of a frame."
+    )
+    plain = stock(source, table())
+    try:
+        same = np.array_equal(np.ravel(getattr(source, name)(table())), np.ravel(plain))
+    except Exception as error:  # The user's method can raise anything.
+        raise refusal from error
+    if not same:
+        raise refusal
 
 
 def class_labels(classes: Any, width: int) -> tuple[str, ...] | None:
@@ -95,17 +140,43 @@ def check_connected(left: Integers, right: Integers, bounds: Integers, live: Fla
     require((np.bincount(reached, minlength=len(left)) == live).all(), "a tree has loose nodes")
 
 
-def given_labels(
-    hints: ReadOptions, names: Sequence[str] | None, underscores: bool = False
-) -> dict[int, Labels]:
-    """`categories=` by the position of each feature."""
+def with_pandas_codes(codings: Sequence[Coding], features: Features, form: Form) -> list[Coding]:
+    """A booster that recorded no labels reads a pandas category by the frame's own codes."""
+    found = list(codings)
+    for at, storage in form.categories.items():
+        if type(found[at]) is Codes and at not in features.codes and storage.labels is not None:
+            found[at] = Levels(storage.labels.to_list(), unseen=None, numbers="labels")
+    return found
 
-    def spelled(name: str) -> str:
-        return name.replace(" ", "_") if underscores and hints.features is None else name
 
-    places = {name: at for at, name in enumerate(hints.features or names or ())}
-    pairs = ((spelled(name), labels) for name, labels in hints.categories.items())
-    return {places[name]: labels for name, labels in pairs if name in places}
+def check_no_codes_for_labels(codings: Sequence[Coding], features: Features, form: Form) -> None:
+    """The libraries take an array's numbers for codes, and a frame's for labels."""
+    for at, coding in enumerate(codings if form.container != "pandas" else ()):
+        storage = form.storage(at)
+        if storage and storage.dtype.kind in "biuf" and isinstance(coding, Levels):
+            labels = tuple(coding.labels)
+            if at not in features.codes and recodes_numbers(labels):
+                raise WhyframeError(
+                    f"The model knows {features.name(at)!r} as a category of {listing(labels, 5)}, "
+                    "and an array does not say whether it holds those labels or their codes. Pass "
+                    "a frame with the labels."
+                )
+
+
+def recodes_numbers(labels: Labels) -> bool:
+    """Whether a column of numbers would hold these labels, and so not their codes."""
+    if is_numbers(labels):
+        return labels != tuple(range(len(labels)))
+    return recorded_levels(labels, None).numbers == "labels"
+
+
+def require_as_fitted(table: Any, features: Sequence[Feature]) -> None:
+    """Stop comparing on a frame whose categories are not those of fitting, as we read by label."""
+    if hasattr(table, "iloc"):
+        categories = [dtype.name == "category" for dtype in table.dtypes]
+        require(
+            categories == [f.kind == "text" or bool(f.levels) for f in features], "not as fitted"
+        )
 
 
 def check_enough_labels(name: str, labels: Labels, highest_code: float) -> None:

@@ -1,216 +1,348 @@
-"""Polars rows in the form that an estimator was fitted on: pandas, NumPy, Polars or documents."""
+"""Hands Polars rows to an estimator as the kind of table that it takes.
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+Rows that came from pandas, NumPy or SciPy go back as they were stored. Rows from Polars are
+translated by what the estimator recorded, and refused if that leaves their meaning open.
+"""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from typing import Any, Literal, TypeVar
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from whyframe.columns.series import as_text, distinct_values, is_text, nan_as_null, object_text
+from whyframe.columns.feature import Feature, Features
+from whyframe.columns.series import as_text, is_text, label_text, nameless, nan_as_null, take_rows
+from whyframe.columns.sparse import sparse_matrix
+from whyframe.columns.storage import OBJECT, Form, Storage, to_numpy, to_pandas
+from whyframe.errors import WhyframeError, listing
+from whyframe.models import parts
+from whyframe.models.check import same_results, telling_rows
+from whyframe.models.records import Records
 
-Kind = Literal["pandas", "polars", "numpy", "documents"]
 T = TypeVar("T")
+Function = Callable[[Any], Any]
+PANDAS_REMEDY = (
+    "Pass the data, or a background, as the pandas frame that the model was fitted on, or one "
+    "with the same types."
+)
+_TRIED_ROWS = 32
 
 
-def first_step(estimator: Any) -> Any:
-    """What receives an estimator's input: itself, or the head of its Pipeline."""
-    estimator = getattr(estimator, "best_estimator_", estimator)
-    steps = [step for _, step in getattr(estimator, "steps", ()) if not is_skipped(step)]
-    return first_step(steps[0]) if steps else estimator
+@dataclass(frozen=True)
+class Translation:
+    """One way to make a table of Polars rows."""
+
+    container: Literal["pandas", "numpy", "polars", "sparse", "documents"]
+    #: Use the user's own storage of a column, where there is one.
+    stored: bool = True
+    #: Text without an order of its own as Python objects, or as a category in either order.
+    text: Literal["objects", "sorted", "reversed"] = "objects"
+    #: An Enum, and text that a booster knows, as categories.
+    categories: bool = True
+    #: By default, integers with gaps become floats, and others stay.
+    integers: Literal["whole", "nullable", "floats"] = "whole"
+    #: Milliseconds as seconds, which Polars lacks.
+    seconds: bool = False
 
 
-def is_skipped(step: Any) -> bool:
-    """Whether a Pipeline ignores a step when it predicts. Samplers only act in fitting."""
-    return step is None or isinstance(step, str) or hasattr(step, "fit_resample")
+@dataclass(eq=False)
+class EstimatorInput:
+    """It pickles, and holds no reference to the estimator."""
 
-
-def fitted_names(estimator: Any) -> tuple[str, ...] | None:
-    """The column names that an estimator was fitted on, if it had any."""
-    first = first_step(estimator)
-    names = getattr(first, "feature_names_in_", None)
-    return None if names is None else tuple(map(str, names))
-
-
-def fitted_width(estimator: Any) -> int | None:
-    """The number of columns that an estimator takes, if it says."""
-    first = first_step(estimator)
-    return 1 if _reads_documents(first) else getattr(first, "n_features_in_", None)
-
-
-def _reads_documents(step: Any) -> bool:
-    branches = getattr(step, "transformer_list", ())
-    return hasattr(step, "build_analyzer") or any(
-        _reads_documents(first_step(branch)) for _, branch in branches
-    )
-
-
-@dataclass
-class FittedForm:
-    """How to hand rows to an estimator. It pickles, and holds no reference to the estimator."""
-
-    #: Estimators don't record which library's frame they saw, so these are tried in order.
-    #: The first that works is kept.
-    kinds: tuple[Kind, ...]
-    #: The estimator's own column names, which replace those of the rows.
-    names: tuple[str, ...] | None = None
-    #: Columns whose missing label was None, not NaN. Encoders tell the two apart.
-    nones: set[str | None] = field(default_factory=set)
-    #: For columns that were encoded as Python objects, each label by its text.
-    labels: dict[str, Mapping[str, object]] = field(default_factory=dict)
-    #: Columns that an imputer saw as floats. It may refuse the same values as integers.
-    floats: set[str | None] = field(default_factory=set)
-    #: An encoder saw an array of Python objects, and cannot compare its labels with any other.
-    objects: bool = False
-    #: A booster inside wants text as pandas categories.
-    categories: bool = False
-    #: Columns that it saw as pandas categories, which may well hold numbers.
-    categorical: set[str] = field(default_factory=set)
+    #: The estimator's own column names.
+    names: tuple[str, ...] | None
+    #: What it takes, if it has no names: an array, documents, or who knows.
+    takes: Literal["names", "array", "documents", "unknown"]
+    records: Records
+    features: Features | None = None
+    form: Form | None = None
+    _translation: Translation | None = field(default=None, init=False)
+    #: The kinds of column that `_translation` has been tried on.
+    _tried: frozenset[Any] = field(default=frozenset(), init=False)
 
     @staticmethod
-    def of(estimator: Any) -> "FittedForm":
-        names, first = fitted_names(estimator), first_step(estimator)
-        parts = list(_parts(estimator, names, set()))
-        frames: tuple[Kind, ...] = ("pandas", "polars") if find_spec("pandas") else ("polars",)
-        settings = (vars(part).get("_sklearn_output_config", {}) for part, _ in parts)
-        if any("polars" in setting.values() for setting in settings):
-            frames = frames[::-1]
-        if _reads_documents(first):
-            form = FittedForm(("documents",))
-        elif names is not None:
-            form = FittedForm(frames, names)
-        elif hasattr(first, "n_features_in_"):
-            form = FittedForm(("numpy", *frames))
-        else:
-            form = FittedForm((*frames, "numpy"))
-        for part, columns in parts:
-            form._learn(part, columns)
-        return form
+    def of(estimator: Any, skipped: Any = None) -> "EstimatorInput":
+        """`skipped` is a last step that the rows will not reach."""
+        names, first = parts.fitted_names(estimator), parts.first_step(estimator)
+        records = Records.of(estimator, names, skipped)
+        if parts.reads_documents(first):
+            return EstimatorInput(None, "documents", records)
+        if names is not None:
+            return EstimatorInput(names, "names", records)
+        counted = parts.fitted_width(estimator) is not None and parts.is_stock(first)
+        return EstimatorInput(None, "array" if counted else "unknown", records)
+
+    def given(self, features: Features, form: Form | None) -> "EstimatorInput":
+        return replace(self, features=features, form=form)
 
     def call(self, function: Callable[[Any], T], rows: pl.DataFrame) -> T:
         """`function`, such as the estimator's `predict`, on all of its columns in its order."""
-        if self.names is not None and tuple(rows.columns) != self.names:
-            rows = rows.rename(dict(zip(rows.columns, self.names, strict=True)))
-        return self.call_on_some(function, rows)
+        self.settle(function, rows)
+        return function(self.table(rows))
 
-    def call_on_some(self, function: Callable[[Any], T], rows: pl.DataFrame) -> T:
-        """The same for some columns, under the estimator's names. The first error is raised."""
+    def table(self, rows: pl.DataFrame, positions: Sequence[int] | None = None) -> Any:
+        """All columns, or those at some positions. `settle` must have seen such rows."""
+        assert self._translation is not None
+        return self._table(rows, self._translation, positions)
+
+    def relabelled(self, table: Any) -> Any:
+        """The user's own table under the column names that `table` would give it."""
+        if not hasattr(table, "set_axis"):
+            return table
+        return table.set_axis(self._headers(list(map(str, table.columns))), axis=1)
+
+    def settle(self, function: Function, rows: pl.DataFrame) -> None:
+        """Choose a translation, and try it again whenever a column is of a new kind."""
+        if self._translation is not None and self.form is not None:
+            return
+        gaps, several = rows.null_count().row(0), rows.height >= 8
+        kinds = {
+            (at, dtype, gaps[at] > 0, several)
+            for at, dtype in enumerate(rows.dtypes)
+            if not dtype.is_float()
+        }
+        if self._translation is None or not kinds <= self._tried:
+            sample = take_rows(rows, telling_rows(rows, _TRIED_ROWS))
+            with warnings.catch_warnings(action="ignore"):
+                self._translation = self._choose(function, sample)
+            self._tried |= kinds
+
+    def _choose(self, function: Function, rows: pl.DataFrame) -> Translation:
         errors = []
-        for kind in self.kinds:
+        settled = [] if self._translation is None else [self._translation]
+        candidates = list(dict.fromkeys([*settled, *self._candidates()]))
+        if len(candidates) == 1:
+            return candidates[0]
+        for translation in candidates:
+            table = self._table(rows, translation)
             try:
-                result = function(self.table(rows, kind))
+                result = function(table)
             except Exception as error:  # The user's own steps can raise anything.
                 errors.append(error)
-            else:
-                self.kinds = (kind,)
-                return result
+                continue
+            if translation.container != "pandas" or (self.form and translation.stored):
+                return translation
+            return self._confirmed(function, rows, translation, result)
+        unsure = self.form is None and (self.records.has_custom_code or self.records.boosters)
+        if unsure and self.names and isinstance(errors[0], AttributeError | TypeError | ValueError):
+            raise WhyframeError(
+                f"The model fails on these Polars rows ({_brief(errors[0])}). If it needs pandas' "
+                f"types, such as categories, they cannot be told from Polars. {PANDAS_REMEDY}"
+            ) from errors[0]
         raise errors[0]
 
-    def table(self, rows: pl.DataFrame, kind: Kind) -> Any:
-        columns = [self._plain(column) for column in rows.get_columns()]
-        if kind == "polars":
-            return pl.DataFrame(columns)
-        if kind == "documents":
+    def _candidates(self) -> Iterator[Translation]:
+        """A later one is tried if those before it fail, so must not change a column's meaning."""
+        form, records = self.form, self.records
+        container = None if form is None else form.container
+        if self.takes == "documents":
+            yield Translation("documents")
+            return
+        if container == "sparse":
+            yield Translation("sparse")
+            if "xgboost" in records.libraries:
+                return
+        is_array = container in ("numpy", "sparse")
+        if (is_array and self.takes != "names") or (form is None and self.takes == "array"):
+            yield Translation("numpy")
+        if form is None and records.makes_polars:
+            yield Translation("polars")
+        if find_spec("pandas"):
+            if form is not None and not (is_array and records.boosters):
+                yield Translation("pandas")
+            if form is not None and form.categories:
+                return
+            yield Translation("pandas", stored=False)
+            yield Translation("pandas", stored=False, categories=False)
+            # An imputer that saw floats may refuse the same values as integers.
+            yield Translation("pandas", stored=False, integers="floats")
+        if not records.boosters:
+            yield Translation("polars")
+            if self.takes != "names":
+                yield Translation("numpy")
+        if records.has_custom_code and find_spec("pandas"):
+            yield Translation("pandas", stored=False, text="sorted")
+
+    def _confirmed(
+        self, function: Function, rows: pl.DataFrame, translation: Translation, result: Any
+    ) -> Translation:
+        """Polars rows that work as pandas must mean the same in every way that they might."""
+
+        def differs(other: Translation, sample: pl.DataFrame, ours: Any) -> bool | None:
+            try:
+                return same_results(ours, function(self._table(sample, other))) is False
+            except Exception:  # Then it is not what the model was fitted on.
+                return None
+
+        records = self.records
+        if not records.has_custom_code:
+            return translation
+        # A model that takes the rows as they are has the last word.
+        not_polars = self.form or records.saw_pandas or records.boosters or self.takes == "array"
+        if not not_polars and (unlike := differs(Translation("polars"), rows, result)) is not None:
+            return Translation("polars") if unlike else translation
+        rivals: list[tuple[Translation, Callable[[pl.Series], bool]]] = [
+            (replace(translation, integers="nullable"), _has_whole_gaps),
+            (replace(translation, seconds=True), _has_milliseconds),
+            (replace(translation, text="reversed"), _is_unordered),
+        ]
+        for rival, concerns in rivals:
+            if not (names := [column.name for column in rows if concerns(column)]):
+                continue
+            sample, ours = rows, result
+            if rival.text == "reversed":  # A category spells its gaps in its own way.
+                sample = rows.filter(
+                    np.all([nameless(rows[n]).is_not_null() for n in names], axis=0)
+                )
+                if sample.is_empty():
+                    continue
+                ours = function(self._table(sample, translation))
+            unlike = differs(rival, sample, ours)
+            needs_category = rival.text == "reversed" and translation.text == "sorted"
+            if unlike or (unlike is None and needs_category):
+                raise WhyframeError(
+                    f"The model's predictions depend on how pandas held {listing(names)}, such as "
+                    f"on the order of categories, and Polars does not say that. {PANDAS_REMEDY}"
+                )
+        return translation
+
+    def _headers(self, columns: Sequence[str]) -> Sequence[Any]:
+        if self.names is not None:
+            # LightGBM's names have lost their spaces, which another member may still need.
+            pairs = zip(columns, self.names, strict=True)
+            return [name if name.replace(" ", "_") == own else own for name, own in pairs]
+        if self.form is not None and self.form.headers is not None:
+            return self.form.headers
+        # scikit-learn warns of names that it did not see in fitting.
+        return range(len(columns)) if self.takes == "array" else columns
+
+    def _table(
+        self, rows: pl.DataFrame, translation: Translation, positions: Sequence[int] | None = None
+    ) -> Any:
+        """With `positions`, `rows` has just those columns."""
+        places = range(rows.width) if positions is None else positions
+        columns, form = rows.get_columns(), self.form
+        if translation.container == "sparse" and form and (storage := form.storages[0]):
+            absent = 0.0 if self.features is None else self.features.absent
+            return sparse_matrix(columns, absent, storage.dtype)
+        if translation.container == "documents":
             return columns[0].to_list()
-        if kind == "pandas":
-            import pandas as pd
-
-            return pd.DataFrame({column.name: self._pandas(column) for column in columns})
-        if not (self.objects or any(map(self._needs_objects, columns))):
-            return pl.DataFrame(columns).to_numpy(writable=True)
-        return np.column_stack([self._objects(column) for column in columns])
-
-    def _plain(self, column: pl.Series) -> pl.Series:
-        """Doubles stand in for types that NumPy lacks, such as integers with nulls."""
-        unusual = isinstance(column.dtype, pl.Null | pl.Decimal | pl.Int128 | pl.UInt128)
-        if unusual or (
-            column.dtype.is_integer()
-            and column.name not in self.labels
-            and column.name not in self.categorical
-            and (column.has_nulls() or self.floats & {column.name, None})
-        ):
-            return column.cast(pl.Float64)
-        return column
-
-    def _needs_objects(self, column: pl.Series) -> bool:
-        gaps = column.dtype == pl.Boolean and column.has_nulls()
-        return gaps or is_text(column) or column.name in self.labels
-
-    def _pandas(self, column: pl.Series) -> Any:
+        names = [f"column_{at}" for at in range(len(self.names or ()) or max(places) + 1)]
+        for at, column in zip(places, columns, strict=True):
+            names[at] = column.name
+        headers = self._headers(names)
+        if translation.container == "polars":
+            pairs = zip(places, columns, strict=True)
+            return pl.DataFrame({str(headers[at]): self.plain(at, column) for at, column in pairs})
+        asks_boosters = self.records.boosters and not (form and translation.stored)
+        known = self.records.categories(rows) if asks_boosters and positions is None else {}
+        arrays = {
+            headers[at]: self._array(at, column, translation, known.get(at))
+            for at, column in zip(places, columns, strict=True)
+        }
+        if translation.container == "numpy":
+            return self._stacked(list(arrays.values()))
         import pandas as pd
 
-        if column.name in self.categorical and column.dtype.is_numeric():
-            return pd.Categorical(column.to_list())
-        if not self._needs_objects(column):
-            return column.to_numpy() if column.dtype.is_numeric() else column.to_pandas()
-        if is_text(column) and self.categories and not self.nones & {column.name, None}:
-            return pd.Categorical(self._objects(column))
-        return pd.Series(self._objects(column), dtype=object, copy=False)
+        # A Series keeps pandas from making its own text type of objects.
+        return pd.DataFrame(
+            {
+                header: pd.Series(array, dtype=OBJECT, copy=False)
+                if array.dtype == OBJECT
+                else array
+                for header, array in arrays.items()
+            }
+        )
 
-    def _objects(self, column: pl.Series) -> NDArray[np.object_]:
-        """Each distinct value becomes a Python object once."""
-        gap = None if self.nones & {column.name, None} else np.nan
-        if not self._needs_objects(column):
-            return column.to_numpy().astype(object)
-        distinct, positions = distinct_values(column)
-        distinct = nan_as_null(distinct)
-        known = self.labels.get(column.name, {})
-        pairs = zip(as_text(distinct), distinct, strict=True)
-        values = (gap if value is None else known.get(text, value) for text, value in pairs)
-        objects: NDArray[np.object_] = np.fromiter(values, object, len(distinct))[positions]
-        return objects
+    def _stacked(self, arrays: Sequence[Any]) -> Any:
+        arrays = [np.asarray(array) for array in arrays]
+        kinds = {array.dtype.kind for array in arrays}
+        mixed = not kinds <= set("biuf") and len(kinds) > 1
+        as_objects = mixed or (self.form is None and self.records.objects)
+        return np.array(arrays, OBJECT if as_objects else None).T
 
-    def _learn(self, part: Any, columns: tuple[str, ...] | None) -> None:
-        """Take what one fitted part says of `columns`, the nearest named ones before it."""
-        state = vars(part)
-        named = columns is not None and "feature_names_in_" in state
-        for at, labels in enumerate(state.get("categories_", ())):
-            if getattr(labels, "dtype", None) != np.object_:
-                continue
-            self.objects |= columns is None
-            own = columns[at : at + 1] if named and columns else columns
-            if any(label is None for label in labels):
-                self.nones.update(own or [None])
-            if named and own:
-                self.labels[own[0]] = {object_text(label): label for label in labels}
-        if state.get("missing_values", np.nan) is None and "n_features_in_" in state:
-            self.nones.update(columns or [None])
-        if state.get("_fit_dtype") == np.float64:
-            self.floats.update(columns or [None])
-        if (positions := _category_positions(state.get("_Booster"))) is not None:
-            self.categories = True
-            if columns is not None and columns == fitted_names(part):
-                self.categorical.update(columns[at] for at in positions)
+    def plain(self, at: int, column: pl.Series) -> pl.Series:
+        """A column without any tags, in a type that NumPy has."""
+        storage = None if self.form is None else self.form.storage(at)
+        column = column if storage is None else storage.plain(column)
+        unusual = isinstance(column.dtype, pl.Null | pl.Decimal | pl.Int128 | pl.UInt128)
+        return column.cast(pl.Float64) if unusual else column
 
+    def _array(
+        self, at: int, column: pl.Series, translation: Translation, known: Feature | None
+    ) -> Any:
+        """One column for pandas or NumPy. `known` is what a booster says of it."""
+        storage = self.form.storage(at) if self.form and translation.stored else None
+        is_coded = self.features is not None and at in self.features.codes
+        if (
+            storage is not None
+            and storage.accepts(column)
+            and not (is_coded and storage.labels is not None)
+        ):
+            return storage.restore(column)
+        column = column if column.dtype == pl.Null else self.plain(at, column)
+        if translation.container == "pandas" and not is_coded:
+            if (category := self._category(column, translation, known)) is not None:
+                return category
+            if translation.integers == "nullable" and _has_whole_gaps(column):
+                import pandas as pd
 
-def _category_positions(booster: Any) -> list[int] | None:
-    """The columns that a booster is known to have seen as pandas categories, if it saw any."""
-    if lists := getattr(booster, "pandas_categorical", None):  # LightGBM
-        declared = list(booster.params.get("categorical_column", ()))
-        return declared if len(declared) == len(lists) else []
-    types = getattr(booster, "feature_types", None) or ()
-    if "c" not in types:
+                return pd.array(column.to_list(), str(column.dtype))
+            if translation.seconds and _has_milliseconds(column):
+                return to_pandas(column).as_unit("s")
+        name = column.name if self.names is None else self.names[at]
+        labels = self.records.labels.get(name)
+        if labels or is_text(column) or (column.dtype == pl.Boolean and column.has_nulls()):
+            distinct = nan_as_null(column).drop_nulls().unique()
+            pairs = zip(distinct, as_text(distinct), strict=True) if labels else ()
+            objects = {value: labels[text] for value, text in pairs if labels and text in labels}
+            return Storage(OBJECT, column.dtype, (self.records.gap(name),), objects).cells(column)
+        if translation.integers == "floats" and column.dtype.is_integer():
+            column = column.cast(pl.Float64)
+        return to_pandas(column) if translation.container == "pandas" else to_numpy(column)
+
+    def _category(self, column: pl.Series, translation: Translation, known: Feature | None) -> Any:
+        """The column as a pandas category, if it is to be one."""
+        if is_text(column) and not translation.categories:
+            return None
+        if known is not None and known.levels is not None:
+            return _categorical(known.levels.shown(column), known.levels.labels, False)
+        if isinstance(column.dtype, pl.Enum) and (known or self.records.has_custom_code):
+            return _categorical(column, column.dtype.categories.to_list(), True)
+        if known is not None:
+            raise WhyframeError(
+                f"XGBoost before 3.1 reads the category {column.name!r} by its codes, and keeps no "
+                f"labels. Give them with categories={{{column.name!r}: [labels in code order]}}. "
+                f"Or: {PANDAS_REMEDY}"
+            )
+        if is_text(column) and translation.text != "objects":
+            labels = sorted(nan_as_null(column).drop_nulls().unique())
+            return _categorical(column, labels[:: 1 if translation.text == "sorted" else -1], True)
         return None
-    # XGBoost records no labels if it was fitted on codes, or before 3.1.
-    recorded = hasattr(booster, "get_categories") and not booster.get_categories().empty()
-    return [at for at, own in enumerate(types) if own == "c" and recorded]
 
 
-def _parts(
-    item: Any, columns: tuple[str, ...] | None, seen: set[int]
-) -> Iterator[tuple[Any, tuple[str, ...] | None]]:
-    """Every estimator inside another, with the names of the columns that lead to it."""
-    if id(item) in seen:
-        return
-    if isinstance(item, list | tuple):
-        for member in item:
-            if not isinstance(member, str | int | float):
-                yield from _parts(member, columns, seen)
-    elif hasattr(type(item), "fit") and hasattr(item, "__dict__"):
-        seen.add(id(item))
-        columns = None if columns is None else fitted_names(item) or columns
-        yield item, columns
-        for member in vars(item).values():
-            yield from _parts(member, columns, seen)
+def _categorical(texts: pl.Series, labels: Sequence[object], ordered: bool) -> Any:
+    import pandas as pd
+
+    spelled = pl.Series(list(map(label_text, labels)), dtype=pl.String)
+    dtype = pd.CategoricalDtype(list(labels), ordered)
+    return Storage(dtype, pl.String(), labels=spelled).restore(texts)
+
+
+def _is_unordered(column: pl.Series) -> bool:
+    return is_text(column) and not isinstance(column.dtype, pl.Enum)
+
+
+def _has_whole_gaps(column: pl.Series) -> bool:
+    return column.dtype.is_integer() and column.has_nulls()
+
+
+def _has_milliseconds(column: pl.Series) -> bool:
+    return getattr(column.dtype, "time_unit", None) == "ms"
+
+
+def _brief(error: Exception) -> str:
+    return f"{type(error).__name__}: {str(error).strip().rstrip('.')[:400]}"

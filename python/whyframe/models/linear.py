@@ -36,7 +36,7 @@ class LinearModel(BlackBox):
         `owners` says to which of the `count` terms each feature adds.
         """
         outputs = len(self.coefficients)
-        rows, terms = self.coded(rows), np.zeros((outputs, count + 1, rows.height))
+        rows, terms = self.features.code(rows), np.zeros((outputs, count + 1, rows.height))
         if self.preprocessing is None:
             for column, owner, slopes in zip(rows, owners, self.coefficients.T, strict=True):
                 numbers = Numbers().encode(column).cast(pl.Float64).to_numpy()
@@ -80,16 +80,16 @@ def as_linear(model: BlackBox) -> LinearModel | str:
         intercept = np.ravel(final.intercept_).astype(float)
     except (TypeError, ValueError):
         return misshapen
-    width = coefficients.shape[1] if steps else model.feature_count
+    width = coefficients.shape[1] if steps else len(model.features)
     if coefficients.shape != (model.n_outputs, width) or len(intercept) not in (1, model.n_outputs):
         return misshapen
     preprocessing = None
     if steps:
         from whyframe.models.sklearn.preprocessing import Preprocessing
-        from whyframe.models.sklearn.steps import Unreadable
+        from whyframe.models.sklearn.private import Unreadable
 
         try:
-            preprocessing = Preprocessing.of(model.source, steps, width)
+            preprocessing = Preprocessing.of(model.source, width).given(model.features, model.form)
         except Unreadable as reason:
             return str(reason)
     return LinearModel(

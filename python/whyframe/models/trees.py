@@ -1,25 +1,40 @@
 """The flat ensemble that every tree library is read into."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from whyframe import _native
 from whyframe.arrays import Floats, even_slices
-from whyframe.caching import cached_property
-from whyframe.columns.coding import Coding, Levels, Numbers
-from whyframe.columns.few_rows import FEW_ROWS, FrameColumns
+from whyframe.columns.series import take_rows
+from whyframe.columns.storage import Form
+from whyframe.columns.tables import Table
 from whyframe.errors import WhyframeError
-from whyframe.models.model import Model
+from whyframe.models.check import (
+    PackedReference,
+    Reference,
+    check_rows_apart,
+    mismatch,
+    telling_rows,
+)
+from whyframe.models.encoders import Encoder
+from whyframe.models.model import Labels, Model
 from whyframe.progress import Advance
 
-CHECKED_ROWS = 16
+CHECKED_ROWS = 128
 _ENCODED_CELLS = 1 << 25
+#: The rows that are made up to test a model, when the user has given none yet.
+_MADE_UP_ROWS = 16
+
+
+def _copied(values: ArrayLike, dtype: type) -> NDArray[Any]:
+    """One field of one record counts as contiguous, though it is not aligned, so always copy."""
+    return np.array(values, dtype, order="C", ndmin=1)
 
 
 class Tree:
@@ -43,13 +58,13 @@ class Tree:
         output: int = 0,
         sets: Mapping[int, Sequence[int]] | None = None,
     ) -> None:
-        self.left = np.ascontiguousarray(left, np.int64)
-        self.right = np.ascontiguousarray(right, np.int64)
-        self.input = np.ascontiguousarray(input, np.int64)
-        self.threshold = np.ascontiguousarray(threshold, np.float64)
-        self.missing_left = np.ascontiguousarray(missing_left, np.bool_)
-        self.cover = np.ascontiguousarray(cover, np.float64)
-        self.value = np.ascontiguousarray(value, np.float64).ravel()
+        self.left = _copied(left, np.int64)
+        self.right = _copied(right, np.int64)
+        self.input = _copied(input, np.int64)
+        self.threshold = _copied(threshold, np.float64)
+        self.missing_left = _copied(missing_left, np.bool_)
+        self.cover = _copied(cover, np.float64)
+        self.value = _copied(value, np.float64).ravel()
         self.output = output
         self.sets = dict(sets or {})
 
@@ -65,82 +80,6 @@ class Input:
     missing: tuple[float, float] | None = None
 
 
-class Encoder(ABC):
-    """From the user's columns to those that the trees read. It must pickle."""
-
-    @property
-    @abstractmethod
-    def sources(self) -> Sequence[tuple[int, ...]]:
-        """For each encoded column, the positions of the features that it is made from."""
-
-    @property
-    def credited(self) -> Sequence[tuple[int, ...]]:
-        """For each encoded column, those of its sources that earn its value under the covers."""
-        return self.sources
-
-    @abstractmethod
-    def encode(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
-        """Numeric or Boolean columns."""
-
-    def shown(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
-        """See `Model.display_columns`."""
-        return rows.get_columns()
-
-    def text_features(self) -> frozenset[int]:
-        """See `Model.text_features`."""
-        return frozenset()
-
-
-@dataclass(frozen=True)
-class ColumnEncoder(Encoder):
-    """Each feature gives one column."""
-
-    codings: Sequence[Coding]
-
-    @property
-    def sources(self) -> Sequence[tuple[int, ...]]:
-        return [(feature,) for feature in range(len(self.codings))]
-
-    def encode(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
-        columns = self._converted(rows, lambda coding, column: coding.encode(column))
-        if isinstance(columns, FrameColumns) and not columns.holds_numbers():
-            return [Numbers().encode(column) for column in columns]
-        return columns
-
-    def shown(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
-        return self._converted(rows, lambda coding, column: coding.shown(column))
-
-    @cached_property
-    def _coded(self) -> list[int]:
-        """The features that are more than plain numbers."""
-        return [at for at, coding in enumerate(self.codings) if type(coding) is not Numbers]
-
-    def _converted(
-        self, rows: pl.DataFrame, convert: Callable[[Coding, pl.Series], pl.Series]
-    ) -> Sequence[pl.Series]:
-        if 0 < rows.height <= FEW_ROWS and 2 * len(self._coded) < rows.width:
-            frame = rows.clone() if self._coded else rows
-            for at in self._coded:
-                column = rows.to_series(at)
-                frame.replace_column(at, convert(self.codings[at], column).alias(column.name))
-            return FrameColumns(frame)
-        return [convert(*pair) for pair in zip(self.codings, rows.get_columns(), strict=True)]
-
-    def text_features(self) -> frozenset[int]:
-        pairs = enumerate(self.codings)
-        return frozenset(at for at, own in pairs if isinstance(own, Levels) and not own.numeric)
-
-
-@dataclass(frozen=True)
-class Reference:
-    """The library's own raw prediction, which ours must match before anything is explained."""
-
-    #: From some rows and their encoded columns to scores with a line for each row.
-    predict: Callable[[pl.DataFrame, Sequence[pl.Series]], ArrayLike]
-    #: Relative to the largest score, or to the intercept and the leaves that add up to it.
-    tolerance: float = 1e-9
-
-
 @dataclass(kw_only=True, eq=False)
 class TreeModel(Model):
     """Raw scores are `intercept` plus the sum of the trees."""
@@ -151,12 +90,14 @@ class TreeModel(Model):
     encoder: Encoder
     #: The raw outputs are the shares of several classes, as in a forest.
     sums_to_one: bool = False
-    #: Dropped once it has agreed, and when pickling.
-    reference: Reference | None = None
+    #: None for a saved file.
+    reference: Reference | PackedReference | None = None
+    #: Some rows have been compared with `reference`.
+    checked: bool = False
     ensemble: _native.Ensemble = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        if len(self.intercept) != self.n_outputs or not self.feature_count:
+        if len(self.intercept) != self.n_outputs or not len(self.features):
             raise WhyframeError(
                 "The model is damaged: it has no features, or its base score does not match its "
                 "outputs. Save or fit it again."
@@ -167,21 +108,49 @@ class TreeModel(Model):
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "reference": None, "ensemble": None}
+        """The check travels too. A worker may lack the library, so it is also run here."""
+        reference = self.reference
+        if isinstance(reference, Reference):
+            has_steps = self.encoder.calls_estimator
+            if not self.checked and not has_steps:
+                self._compare(reference, self.made_up_rows())
+            reference = PackedReference.of(reference) if has_steps or not self.checked else None
+        return {**vars(self), "reference": reference, "ensemble": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self.__post_init__()
 
+    @property
+    def calls_estimator(self) -> bool:
+        return super().calls_estimator or self.encoder.calls_estimator
+
+    def given(self, form: Form | None) -> Self:
+        model = super().given(form)
+        return model.copy(encoder=self.encoder.given(model.features, form), checked=False)
+
+    def reads_like(self, other: Model) -> bool:
+        return (
+            isinstance(other, TreeModel)
+            and not self.calls_estimator
+            and (self.encoder, self.features.codes) == (other.encoder, other.features.codes)
+        )
+
+    def with_categories(self, given: Mapping[int, Labels]) -> Self:
+        encoder, codes = self.encoder.with_categories(self.features, given)
+        features = replace(self.features, items=encoder.features(), codes=codes)
+        return self.copy(features=features, encoder=encoder)
+
+    def display_columns(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
+        if (items := self.encoder.features_in(rows)) is None:
+            return super().display_columns(rows)
+        return self.features.with_items(items).show(rows)
+
     def encode(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
         """The columns that the trees read. The first rows ever seen also test our reading."""
-        columns = self.encoder.encode(rows)
-        if (reference := self.reference) is not None and rows.height:
-            chosen = np.linspace(0, rows.height - 1, min(rows.height, CHECKED_ROWS)).astype(int)
-            index = pl.Series(chosen, dtype=pl.get_index_type())
-            sample = rows[index]
-            self._check(reference, sample, self.encoder.encode(sample))
-            self.reference = None
+        columns = self.encoder.encode(self.features.code(rows))
+        if not self.checked:
+            self.check(Table(rows), rows)
         return columns
 
     def predict(self, rows: pl.DataFrame, advance: Advance | None = None) -> Floats:
@@ -192,7 +161,7 @@ class TreeModel(Model):
 
     def parts(self, rows: pl.DataFrame) -> list[slice]:
         """Runs of rows to encode at a time, so that many encoded columns stay within memory."""
-        if self._columns <= self.feature_count:
+        if self._columns <= len(self.features):
             return [slice(None)]
         return even_slices(rows.height, _ENCODED_CELLS // self._columns)
 
@@ -203,31 +172,52 @@ class TreeModel(Model):
         self.ensemble.predict(columns, scores, advance)
         return scores
 
-    def display_columns(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
-        return self.encoder.shown(rows)
+    def check(self, table: Table, rows: pl.DataFrame) -> None:
+        if self.checked or rows.is_empty():
+            return
+        reference = self.reference
+        reference = reference.unpack() if isinstance(reference, PackedReference) else reference
+        if reference is not None:
+            chosen = telling_rows(rows, CHECKED_ROWS)
+            untouched = None if self.features.codes else table.untouched(chosen)
+            sample = rows if len(chosen) == rows.height else take_rows(rows, chosen)
+            self._compare(reference, self.features.code(sample), untouched)
+        self.checked = True
 
-    def text_features(self) -> frozenset[int]:
-        return self.encoder.text_features()
+    def made_up_rows(self) -> pl.DataFrame:
+        """Coded rows that fall on both sides of many splits, for a model without steps."""
+        rng = np.random.default_rng(0)
+        cuts: list[list[Any]] = [[] for _ in range(len(self.features))]
+        sources = self.encoder.sources
+        for tree in self.trees[:_MADE_UP_ROWS]:
+            for node in np.flatnonzero((tree.left >= 0) & (np.abs(tree.threshold) < 1e30))[:64]:
+                for feature in sources[self.inputs[tree.input[node]].column]:
+                    cuts[feature] += [tree.threshold[node] - 1, tree.threshold[node] + 1]
+        columns = {}
+        for at, feature in enumerate(self.features.items):
+            values = cuts[at] or [0.0]
+            if feature.has_levels:
+                values = [0, 1] if feature.levels is None else list(feature.levels.labels) or [None]
+            picks = rng.integers(len(values), size=_MADE_UP_ROWS)
+            columns[str(at)] = pl.Series([values[pick] for pick in picks], strict=False)
+        return pl.DataFrame(columns)
 
-    def _check(
-        self, reference: Reference, rows: pl.DataFrame, columns: Sequence[pl.Series]
-    ) -> None:
-        ours = self.predict_encoded(columns).T
-        theirs = np.asarray(reference.predict(rows, columns), np.float64).reshape(rows.height, -1)
+    def _compare(self, reference: Reference, rows: pl.DataFrame, untouched: Any = None) -> None:
+        ours = self.predict_encoded(self.encoder.encode(rows)).T
+        with warnings.catch_warnings(action="ignore"):
+            scores = reference.scores(lambda: rows, untouched, self.encoder)
+        theirs = np.asarray(scores, np.float64).reshape(rows.height, -1)
         size = max(np.abs(ours).max(), np.abs(self.intercept).max())
-        if ours.shape == theirs.shape:
-            gap = np.abs(ours - theirs).max()
-            # Large leaves can cancel, so the dearer bound is worked out only when needed.
-            if gap <= reference.tolerance * size or gap <= reference.tolerance * self._reach():
-                return
-        raise WhyframeError(
-            f"The model predicts {theirs.ravel()[:4]} where its trees, as whyframe reads them, "
-            f"give {ours.ravel()[:4]}, so an explanation would be wrong. It may have an overridden "
-            "predict method or a feature of a newer library version. Explain it as a function "
-            "of a frame, with a background, instead."
-        )
+        gap = np.abs(ours - theirs).max() if ours.shape == theirs.shape else np.inf
+        # Large leaves can cancel, so the dearer bound is worked out only when needed.
+        if not (gap <= reference.tolerance * size or gap <= reference.tolerance * self._reach()):
+            raise mismatch(ours, theirs)
+        if self.encoder.calls_estimator:
+            check_rows_apart(
+                lambda part: self.predict_encoded(self.encoder.encode(part)), rows, ours.T
+            )
 
     def _reach(self) -> float:
         """The root of the sum of squares of each tree's largest leaf."""
         leaves = (tree.value.reshape(len(tree.left), -1)[tree.left < 0] for tree in self.trees)
-        return float(np.linalg.norm([np.abs(values).max() for values in leaves]))
+        return float(np.linalg.norm([np.abs(values).max(initial=0) for values in leaves]))

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from whyframe.arrays import Floats
+from whyframe.columns.feature import UNKNOWN, Features
 from whyframe.columns.series import label_text
 from whyframe.errors import WhyframeError, check_choice, check_count
 from whyframe.models import links
@@ -71,8 +72,7 @@ class BatchedModel:
         classes = None if self._classes is None else tuple(map(label_text, self._classes))
         classifier = bool(shares) or len(classes or ()) == max(len(originals), 2)
         model = BlackBox(
-            features=None,
-            feature_count=1,
+            features=Features(None, [UNKNOWN]),
             n_outputs=len(originals),
             link=links.IDENTITY,
             labels=classes if classes and classifier else self._names,

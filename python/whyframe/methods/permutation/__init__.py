@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from whyframe.arrays import Floats
-from whyframe.columns.tables import as_frame
 from whyframe.errors import WhyframeError, check_choice, check_count
 from whyframe.frames.schema import LABEL
 from whyframe.games.keys import check_seed
@@ -21,7 +20,7 @@ from whyframe.subject import Subject
 
 def permutation_importance(
     subject: Subject,
-    data: Any,
+    frame: pl.DataFrame,
     target: Any,
     *,
     loss: Loss,
@@ -33,7 +32,6 @@ def permutation_importance(
     check_count("repeats", repeats)
     check_seed(seed)
     check_choice("kind", kind, ("difference", "ratio"))
-    frame = as_frame(data, subject.model)
     check_rows(frame)
     scorers, names = read_scorers(subject, frame, target, loss)
     rows = subject.rows(frame, names)

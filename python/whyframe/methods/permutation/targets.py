@@ -40,7 +40,7 @@ def read_scorers(
 ) -> tuple[list[Scorer], list[str]]:
     """A scorer for each line of the result, and the target's names if it is among the columns."""
     model = subject.model
-    objective = getattr(model, "objective", None)
+    objective = model.objective
     if loss is None and objective in _WITHOUT_DEFAULT:
         raise WhyframeError(
             f"The model {_WITHOUT_DEFAULT[objective]}. No default loss suits it: give loss=, a "
@@ -54,6 +54,12 @@ def read_scorers(
     _check_length(records, frame)
     chosen = zip(subject.outputs.labels, subject.outputs.indices, strict=True)
     return [Scorer(label, _of_records(at, records, loss)) for label, at in chosen], names
+
+
+def named_columns(target: Any) -> list[str]:
+    """The columns of the data that `target` may name."""
+    listed = target if isinstance(target, list | tuple) else [target]
+    return list(listed) if all(isinstance(name, str) for name in listed) else []
 
 
 def _names(subject: Subject, frame: pl.DataFrame, target: Any) -> list[str]:
@@ -176,7 +182,7 @@ def _of_output(
     if np.isin(truth, (0, 1)).all():
         probability = subject.unit_on("response") == "probability"
         valid = [*OF_CLASSES, *valid] if probability else [*valid, *OF_CLASSES]
-    if getattr(subject.model, "objective", None) == "cox":
+    if subject.model.objective == "cox":
         valid = ["cox", *valid]
     name = _chosen(loss, valid, kind)
     if name == "cox":

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -23,7 +22,7 @@ _COMPARED_ROWS, _COMPARED_LEVELS = 100_000, 30
 
 def ale(
     subject: Subject,
-    data: Any,
+    data: pl.DataFrame,
     features: Names,
     *,
     bins: int,

@@ -1,12 +1,10 @@
 """Partial dependence, and its curve for each row alone (ICE)."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from whyframe.columns.tables import as_frame
 from whyframe.frames.batch import Batch
 from whyframe.frames.sizing import CURVE_BYTES, check_fits, in_parts
 from whyframe.methods.profiles.grids import Axis, Features, Grid, no_points, read_grids
@@ -21,7 +19,7 @@ _NUMBERS_A_ROW = 256
 
 def partial_dependence(
     subject: Subject,
-    data: Any,
+    data: pl.DataFrame,
     features: Features,
     *,
     grid: Grid,
@@ -56,7 +54,7 @@ def partial_dependence(
 
 def ice(
     subject: Subject,
-    data: Any,
+    data: pl.DataFrame,
     features: Features,
     *,
     grid: Grid,
@@ -65,7 +63,7 @@ def ice(
     keep: Sequence[str],
     progress: bool | None,
 ) -> pl.DataFrame:
-    batch = Batch.of(subject, as_frame(data, subject.model), id, keep)
+    batch = Batch.of(subject, data, id, keep)
     check_names("keep", keep, "row", "prediction")
     if not len(batch):
         columns = no_points(subject, batch.rows, features)

@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from whyframe.arrays import Floats
 from whyframe.columns.series import take
-from whyframe.columns.tables import as_frame
 from whyframe.errors import WhyframeError, listing
 from whyframe.frames.schema import LABEL
 from whyframe.methods.profiles.grids import NAMES
@@ -25,10 +23,10 @@ class Cohort:
 
 
 def read_cohorts(
-    subject: Subject, data: Any, by: Sequence[str], measure: str
+    subject: Subject, frame: pl.DataFrame, by: Sequence[str], measure: str
 ) -> tuple[pl.DataFrame, list[Cohort]]:
     """The model's columns of all the rows, and the cohorts in order. Null is one of them."""
-    frame, by = as_frame(data, subject.model), list(dict.fromkeys(by))
+    by = list(dict.fromkeys(by))
     if missing := [name for name in by if name not in frame.columns]:
         raise WhyframeError(
             f"by= names {listing(missing)}, which the data lacks. It has {listing(frame.columns)}."

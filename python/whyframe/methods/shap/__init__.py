@@ -15,7 +15,7 @@ from whyframe.games.called import Solved
 from whyframe.games.keys import check_seed
 from whyframe.methods.shap import kernel_shap, sampling
 from whyframe.methods.shap.budget import Size, check_budget
-from whyframe.outputs import Outputs, predicted_classes
+from whyframe.outputs import Outputs
 from whyframe.subject import Subject
 
 _METHODS = ("auto", "tree", "linear", "exact", "sampling", "kernel")
@@ -97,7 +97,11 @@ class Shap:
             solved = solved._replace(values=solved.values.astype(dtype))
         name = method_name(subject, method)
         found = Attribution.of(name, subject, self.outputs, solved, shares, errors)
-        return found.of_classes(predicted_classes(found.prediction)) if self._own_class else found
+        if not self._own_class:
+            return found
+        classes = subject.model.predict_class(batch.rows)
+        # Ties go to the first class, as in the libraries.
+        return found.of_classes(found.prediction.argmax(axis=0) if classes is None else classes)
 
     def _estimate(self, batch: Batch, shares: Floats | None) -> tuple[Solved, Floats | None]:
         """Values from the scores of hybrid rows alone, and any standard errors."""

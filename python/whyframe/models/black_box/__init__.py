@@ -10,7 +10,7 @@ __all__ = ["BlackBox", "read"]
 
 
 def read(
-    source: object, hints: ReadOptions, reason: str | None = None, *, link: Link | None = None
+    source: object, options: ReadOptions, reason: str | None = None, *, link: Link | None = None
 ) -> BlackBox:
     """Wrap anything that predicts.
 
@@ -21,13 +21,13 @@ def read(
     if isinstance(source, type):
         raise WhyframeError(f"{source.__name__} is a class. Pass a fitted instance of it.")
     if expressions := functions.as_expressions(source):
-        model = functions.read_expressions(expressions, hints)
+        model = functions.read_expressions(expressions, options)
     elif estimators.predicts(source):
-        model = estimators.read(source, hints, link)
+        model = estimators.read(source, options, link)
     elif (owner := estimators.owner_of(source)) is not None:
-        model = estimators.read(owner, hints, link, getattr(source, "__name__", None))
+        model = estimators.read(owner, options, link, getattr(source, "__name__", None))
     elif callable(source):
-        model = functions.read_function(source, hints)
+        model = functions.read_function(source, options)
     else:
         raise WhyframeError(
             f"A {type(source).__name__} is not a model. Pass a fitted estimator, the path of a "

@@ -6,10 +6,12 @@ from typing import Any
 
 import polars as pl
 
+from whyframe.columns.feature import UNKNOWN, Features
 from whyframe.errors import WhyframeError
-from whyframe.models.black_box.model import BlackBox, Scorer, try_out
+from whyframe.models.black_box.model import BlackBox, Scorer
 from whyframe.models.links import IDENTITY
 from whyframe.models.model import ReadOptions
+from whyframe.models.snapshots import Watch
 
 _POLARS_NOTE = (
     "whyframe calls a function with a Polars DataFrame. If yours expects another kind of table, "
@@ -35,41 +37,44 @@ class _Select:
         return rows.select(self.expressions)
 
 
-def read_expressions(expressions: Sequence[pl.Expr], hints: ReadOptions) -> BlackBox:
+def read_expressions(expressions: Sequence[pl.Expr], options: ReadOptions) -> BlackBox:
     """The features are the columns that the expressions name, or all if they use a selector."""
     if not any(own.meta.has_multiple_outputs() for own in expressions):
         names = [own.meta.output_name() for own in expressions]
         if len(set(names)) < len(names):
             expressions = [own.alias(str(at)) for at, own in enumerate(expressions)]
         read = dict.fromkeys(name for own in expressions for name in own.meta.root_names())
-        if hints.features is None and read:
-            order = [] if hints.background is None else hints.background.columns
+        if options.features is None and read:
+            order = options.columns or ()
             features = dict.fromkeys([*(name for name in order if name in read), *read])
-            hints = replace(hints, features=tuple(features))
-    return read_function(_Select(expressions), hints, len(expressions))
+            options = replace(options, features=tuple(features))
+    return read_function(_Select(expressions), options, len(expressions))
 
 
-def read_function(function: Scorer, hints: ReadOptions, width: int = 1) -> BlackBox:
+def read_function(function: Scorer, options: ReadOptions, width: int = 1) -> BlackBox:
     """The features are the background's columns, unless `features=` names them."""
-    background, features = hints.background, hints.features
-    if features is None and background is not None:
-        features = tuple(background.columns)
+    features = tuple(options.columns or ()) if options.features is None else options.features
     if not features:
         raise WhyframeError(
             "A function needs a background: rows to compare with, such as a few hundred from the "
             "training data, whose columns are its features. Pass them as "
             "Explainer(model, background)."
         )
-    model = BlackBox(
-        features=features, feature_count=len(features), n_outputs=width, link=IDENTITY, raw=function
+    return Function(
+        features=Features(features, [UNKNOWN] * len(features)),
+        n_outputs=width,
+        link=IDENTITY,
+        raw=function,
+        watch=Watch.of(function),
     )
-    model.accept_labels(hints)
-    if background is not None:
-        rows = model.trial_rows(background)
+
+
+class Function(BlackBox):
+    def tried_on(self, background: pl.DataFrame) -> BlackBox:
+        model = self.copy()
         try:
-            scores, model.labels = try_out(function, rows)
+            model.labels = model.try_out(self.raw, background)
         except (AttributeError, LookupError, TypeError) as error:
             error.add_note(_POLARS_NOTE)
             raise
-        model.n_outputs = len(scores)
-    return model
+        return model

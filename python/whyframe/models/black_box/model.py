@@ -1,27 +1,36 @@
 """The model that is known only by its answers."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
-from whyframe.arrays import Floats, Integers
-from whyframe.columns.coding import Levels, with_codes
-from whyframe.columns.matching import model_columns
-from whyframe.columns.series import as_text, cast_like, is_text, take
+from whyframe.arrays import Floats
+from whyframe.columns.feature import Feature
+from whyframe.columns.series import cast_like, take_rows
+from whyframe.columns.storage import Form
+from whyframe.columns.tables import Table
 from whyframe.errors import WhyframeError
 from whyframe.models.black_box.scores import read_scores
-from whyframe.models.model import Model, ReadOptions
+from whyframe.models.check import check_rows_apart, mismatch, same_results, telling_rows
+from whyframe.models.estimator_input import EstimatorInput
+from whyframe.models.model import Model
+from whyframe.models.snapshots import Watch
 from whyframe.progress import Advance
 
-Scorer = Callable[[pl.DataFrame], object]
+#: Takes a Polars frame or, if the model has an `input`, the table that that makes.
+Scorer = Callable[[Any], object]
 
 #: Enough to repay a Pipeline's start-up, and few enough for a model that widens its rows.
 _ROWS_A_CALL = 1 << 15
 #: So that one call's rows stay in cache, and the next call can reuse their memory.
 _CELLS_A_CALL = 1 << 21
 _TRIAL_ROWS = 16
+#: A model that ranks a batch among its training rows only shows that clearly in a large batch.
+_CROWD = 8192
 
 
 def rows_a_call(columns: int) -> int:
@@ -33,16 +42,17 @@ class BlackBox(Model):
     raw: Scorer
     #: The model's own response, where that is not `link` of the raw score.
     response: Scorer | None = None
-    #: The object that the user passed.
+    #: The estimator, as it was when read, and how it takes rows.
     source: object = None
+    input: EstimatorInput | None = None
     #: Why a model of a tree library is not read as trees.
     reason: str | None = None
-    #: The background's types, which the model is known to accept.
-    dtypes: tuple[pl.DataType, ...] | None = None
-    #: The positions of the features that a Pipeline encodes as labels, whatever their type.
-    labelled: frozenset[int] = frozenset()
-    #: From `categories=`: the features that the model takes as codes, by position.
-    levels: Mapping[int, Levels] = field(default_factory=dict)
+    #: For a model that could not be copied.
+    watch: Watch | None = None
+    #: A few rows of the background, whose types the model is known to accept, and their scores.
+    trial: tuple[pl.DataFrame, Floats] | None = None
+    #: Some of the user's own rows have been compared with ours.
+    checked: bool = False
 
     def predict(self, rows: pl.DataFrame, advance: Advance | None = None) -> Floats:
         return self._score(self.raw, rows, advance)
@@ -52,54 +62,72 @@ class BlackBox(Model):
             return super().predict_response(rows, advance)
         return self._score(self.response, rows, advance)
 
-    def display_columns(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
-        def show(at: int, column: pl.Series) -> pl.Series:
-            if at in self.levels:
-                return self.levels[at].shown(column)
-            return as_text(column) if at in self.labelled else column
+    @property
+    def calls_estimator(self) -> bool:
+        return self.input is not None
 
-        return [show(at, column) for at, column in enumerate(rows)]
+    def given(self, form: Form | None) -> Self:
+        model = super().given(form)
+        if self.input is None:
+            return model
+        items = list(self.features.items)
+        for at in form.categories if form is not None else ():
+            items[at] = items[at] if items[at].has_levels else Feature("category")
+        features = replace(model.features, items=items)
+        return model.copy(features=features, input=self.input.given(features, form), checked=False)
 
-    def text_features(self) -> frozenset[int]:
-        return frozenset(at for at, dtype in enumerate(self.dtypes or ()) if _is_text(dtype))
+    def reads_like(self, other: Model) -> bool:
+        return self.input is None and self.features.codes == other.features.codes
 
-    def accept_labels(self, hints: ReadOptions, known: Collection[int] = ()) -> None:
-        """Apply `categories=`, except to the features whose labels the model knows itself."""
-        places = {name: at for at, name in enumerate(self.features or ())}
-        self.levels = {
-            places[name]: Levels(labels, unseen=None, numbers="codes")
-            for name, labels in hints.categories.items()
-            if name in places and places[name] not in known
-        }
+    def check(self, table: Table, rows: pl.DataFrame) -> None:
+        if self.checked or self.input is None or self.features.codes or rows.is_empty():
+            return
+        chosen = telling_rows(rows, 2 * _TRIAL_ROWS)
+        sample, untouched = take_rows(rows, chosen), table.untouched(chosen)
+        if untouched is not None:
+            ours = self.predict(sample).T
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    theirs = read_scores(self.raw(self.input.relabelled(untouched)), sample)[0].T
+            except Exception:  # The model takes another kind of table, such as one with names.
+                theirs = ours
+            if not same_results(ours, theirs):
+                raise mismatch(ours, theirs)
+        self.checked = True
 
-    def coded(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """The rows as the model takes them, in a frame of their own that it may edit in place."""
-        return with_codes(rows, self.levels)
+    def check_unchanged(self) -> None:
+        if self.watch is not None and self.trial is not None and self.watch.has_changed():
+            rows, scores = self.trial
+            if not same_results(scores.T, self.predict(rows).T):
+                raise WhyframeError(
+                    "The model has changed since this Explainer was made, as by fitting it again. "
+                    "Make a new Explainer."
+                )
+            self.watch.accept()
 
-    def trial_rows(self, background: pl.DataFrame) -> pl.DataFrame:
-        """A few coded rows from all over the background, on which to learn what the model returns.
+    def call(self, scorer: Scorer, rows: pl.DataFrame) -> tuple[Floats, tuple[str, ...] | None]:
+        """`read_scores` of one call. The model gets a table of its own, which it may edit."""
+        coded = self.features.code(rows)
+        result = scorer(coded.clone()) if self.input is None else self.input.call(scorer, coded)
+        return read_scores(result, rows)
 
-        Also notes the background's types.
-        """
-        if background.is_empty():
-            raise WhyframeError("The background has no rows. Give at least one reference row.")
-        chosen = np.linspace(0, background.height - 1, min(background.height, _TRIAL_ROWS))
-        rows = _rows_at(background, chosen.astype(int))
-        unnamed = rows.columns == [f"column_{at}" for at in range(self.feature_count)]
-        if unnamed and self.features is not None and set(self.features) != set(rows.columns):
-            rows.columns = list(self.features)
-        rows = model_columns(self, rows, (), "background")
-        self.dtypes = tuple(rows.dtypes)
-        return self.coded(rows)
+    def try_out(self, scorer: Scorer, background: pl.DataFrame) -> tuple[str, ...] | None:
+        """Learn from a few rows how many outputs there are, and give their names."""
+        rows = trial_rows(background)
+        scores, names = self.call(scorer, rows)
+        crowd = min(_CROWD, rows_a_call(rows.width) // 2)
+        check_rows_apart(lambda part: self.call(scorer, part)[0], rows, scores, crowd)
+        self.n_outputs, self.trial = len(scores), (rows, scores)
+        return names
 
     def _score(self, scorer: Scorer, rows: pl.DataFrame, advance: Advance | None) -> Floats:
         scores = np.empty((self.n_outputs, rows.height))
-        if self.dtypes is not None and tuple(rows.dtypes) != self.dtypes:
-            rows = pl.DataFrame(list(map(cast_like, rows, self.dtypes)))
+        if self.trial is not None and rows.dtypes != (dtypes := self.trial[0].dtypes):
+            rows = pl.DataFrame(list(map(cast_like, rows, dtypes)))
         step = rows_a_call(rows.width)
         for start in range(0, rows.height, step):
             part = rows.slice(start, step)
-            found, _ = read_scores(scorer(self.coded(part)), part)
+            found, _ = self.call(scorer, part)
             if len(found) != self.n_outputs:
                 raise WhyframeError(
                     f"The model returned {len(found)} outputs, not {self.n_outputs}. It must "
@@ -112,31 +140,7 @@ class BlackBox(Model):
         return scores
 
 
-def _is_text(dtype: pl.DataType) -> bool:
-    return is_text(pl.Series(dtype=dtype))
-
-
-def _rows_at(frame: pl.DataFrame, positions: Integers) -> pl.DataFrame:
-    return pl.DataFrame([take(column, positions) for column in frame])
-
-
-def try_out(scorer: Scorer, rows: pl.DataFrame) -> tuple[Floats, tuple[str, ...] | None]:
-    """`read_scores` of some rows, refusing a model whose score is not a function of the row."""
-    scores, names = read_scores(scorer(rows.clone()), rows)
-    if rows.height >= 4:
-        fewer = _rows_at(rows, np.arange(rows.height)[::-1][: rows.height // 2])
-        again, _ = read_scores(scorer(fewer.clone()), fewer)
-        # Wide enough for half precision, whose rounding varies with the batch.
-        slack = 0.01 * np.ptp(scores, axis=1) + 0.002 * np.abs(scores).max(axis=1)
-        first = scores[:, ::-1][:, : fewer.height]
-        # Rounding may also break a tie, as between neighbours, so the odd row may differ by more.
-        if (
-            again.shape != first.shape
-            or (slack < np.abs(again - first).T).any(axis=1).mean() > 0.25
-        ):
-            raise WhyframeError(
-                "The model gave the same rows other scores in another batch, so an explanation "
-                "would be wrong. Make each score depend on its own row alone: replace means, "
-                "ranks and the like with constants, keep the rows' order, and turn dropout off."
-            )
-    return scores, names
+def trial_rows(background: pl.DataFrame) -> pl.DataFrame:
+    """A few rows from all over the background, on which to learn what a model returns."""
+    chosen = np.linspace(0, background.height - 1, min(background.height, _TRIAL_ROWS))
+    return take_rows(background, chosen.astype(int))

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whyframe.arrays import Floats, Integers
-from whyframe.columns.coding import Coding, Levels, Numbers
+from whyframe.columns.coding import Coding, Numbers
+from whyframe.columns.feature import Features
 from whyframe.errors import WhyframeError
-from whyframe.models.boosters import given_labels, require
-from whyframe.models.catboost.codes import hashes_for
+from whyframe.models.boosters import require
+from whyframe.models.catboost.codes import KnownHashes
 from whyframe.models.catboost.encoding import Hashes, Lookup, Part, StatisticsEncoder
-from whyframe.models.catboost.losses import meaning
+from whyframe.models.catboost.losses import loss_of, meaning, objective_of
 from whyframe.models.catboost.saved import Feature, Saved, Shape
 from whyframe.models.catboost.statistics import Statistic, Table
 from whyframe.models.model import ReadOptions
@@ -110,27 +111,28 @@ class Cuts:
         )
 
 
-def assemble(layout: Layout, hints: ReadOptions) -> TreeModel:
+def assemble(layout: Layout, options: ReadOptions) -> TreeModel:
     saved = layout.saved
     width = len(saved.bias)
     require(all(own.value.shape[1] == width for own in saved.trees), "its trees' outputs differ")
-    if hints.background is None and saved.trees and not any(own.cover[0] for own in saved.trees):
+    if options.columns is None and saved.trees and not any(own.cover[0] for own in saved.trees):
         raise WhyframeError(
             "The CatBoost model has no training counts in its leaves, so it needs a background: "
             "pass some training rows as Explainer(model, background)."
         )
     lookups, statistic_columns = _lookups(layout)
     read = [layout.places[position] for position in layout.columns]
-    encoder = StatisticsEncoder(_codings(layout, hints), read, lookups)
+    encoder = StatisticsEncoder(_codings(layout), read, lookups)
     single = {layout.columns.get(own.position) for own in saved.numbers.values()}
     cuts, outputs = Cuts.of(layout, statistic_columns), meaning(saved)
     return TreeModel(
-        features=layout.names,
-        feature_count=max(layout.places.values()) + 1,
+        features=Features(layout.names, encoder.features()),
         n_outputs=width,
         link=outputs.link,
         labels=outputs.labels,
         classifier=outputs.classifier,
+        decision=float(saved.threshold) if saved.threshold and width == 1 else None,
+        objective=objective_of(loss_of(saved.params)),
         trees=[cuts.tree(shape, saved.scale) for shape in saved.trees],
         inputs=[Input(column, column in single) for column in range(len(encoder.sources))],
         intercept=saved.bias,
@@ -151,17 +153,14 @@ def _lookups(layout: Layout) -> tuple[list[Lookup], list[int]]:
     return lookups, (len(layout.columns) + np.argsort(order)).tolist()
 
 
-def _codings(layout: Layout, hints: ReadOptions) -> dict[int, Coding | Hashes]:
-    saved, given = layout.saved, given_labels(hints, layout.names)
-    names = hints.features or layout.names or ()
-    codings: dict[int, Coding | Hashes] = {}
-    for own in saved.numbers.values():
-        place = layout.places[own.position]
-        codings[place] = Levels(given[place], numbers="codes") if place in given else Numbers()
-    for index, own in saved.categoricals.items():
-        place = layout.places[own.position]
-        matters = place in given and own.position in layout.columns and saved.trees
-        codings[place] = (
-            hashes_for(saved, index, names[place], given[place]) if matters else Hashes()
+def _codings(layout: Layout) -> dict[int, Coding | Hashes]:
+    saved, places = layout.saved, layout.places
+    codings: dict[int, Coding | Hashes] = {
+        places[feature.position]: Numbers() for feature in saved.numbers.values()
+    }
+    for index, feature in saved.categoricals.items():
+        matters = feature.position in layout.columns and saved.trees
+        codings[places[feature.position]] = Hashes(
+            KnownHashes.of(saved, index) if matters else None
         )
     return codings

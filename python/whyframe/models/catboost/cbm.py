@@ -95,6 +95,7 @@ def _parse(content: memoryview) -> Saved:
         model.array(_BIASES, "<f8").tolist() or [model.number(_BIAS, "d")] * width,
         _options(info.get("params")),
         _options(info.get("class_params") or info.get("multiclass_params")),
+        entry.text(1) if (entry := info.get("binclass_probability_threshold")) else None,
     )
 
 

@@ -1,39 +1,39 @@
 """`categories=` for a categorical feature, which CatBoost may have seen as labels or as codes."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from whyframe import _native
-from whyframe.columns.coding import Levels
-from whyframe.columns.series import label_text
-from whyframe.errors import WhyframeError
-from whyframe.models.catboost.encoding import Hashes, Lookup, Part
+from whyframe.models.catboost.encoding import Lookup, Part
 from whyframe.models.catboost.saved import Saved
 from whyframe.models.catboost.statistics import Table
 
 _MOST_TESTS = 6
 
 
-def hashes_for(saved: Saved, index: int, name: str, labels: Sequence[object]) -> Hashes:
-    """A training schema lists an Enum either way, so the model's own hashes must decide."""
-    if _knows(saved, index, [label_text(label) for label in labels]):
-        return Hashes()
-    if _knows(saved, index, [str(code) for code in range(len(labels))]):
-        return Hashes(Levels(labels, numbers="codes"))
-    raise WhyframeError(
-        f"categories= lists labels for {name!r}, but neither they nor their codes can be found in "
-        "the model. Leave that column out of categories=, and pass it as it was for fitting."
-    )
+@dataclass(frozen=True, eq=False)
+class KnownHashes:
+    """Where a model keeps the hashes of one feature's levels."""
 
+    one_hot: NDArray[Any]
+    tables: Sequence[Table]
 
-def _knows(saved: Saved, index: int, texts: list[str]) -> bool:
-    hashes = _native.city_hashes(pl.Series(texts))
-    tables = dict.fromkeys(statistic.table for statistic in saved.statistics)
-    return bool(np.isin(hashes, saved.categoricals[index].cuts).any()) or any(
-        _holds(table, hashes.tolist()) for table in tables if table.combination.levels == (index,)
-    )
+    @staticmethod
+    def of(saved: Saved, index: int) -> "KnownHashes":
+        tables = dict.fromkeys(statistic.table for statistic in saved.statistics)
+        alone = [table for table in tables if table.combination.levels == (index,)]
+        return KnownHashes(saved.categoricals[index].cuts, alone)
+
+    def __call__(self, texts: list[str]) -> bool:
+        """Whether the model knows any of these levels."""
+        hashes = _native.city_hashes(pl.Series(texts))
+        in_tables = (_holds(table, hashes.tolist()) for table in self.tables)
+        return bool(np.isin(hashes, self.one_hot).any()) or any(in_tables)
 
 
 def _holds(table: Table, hashes: list[int]) -> bool:

@@ -1,7 +1,8 @@
 """From the user's columns to the numbers, hashes and statistics that CatBoost's trees split on."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,18 +11,23 @@ from numpy.typing import NDArray
 
 from whyframe import _native
 from whyframe.caching import cached_property
-from whyframe.columns.coding import Coding, Levels, Numbers
-from whyframe.columns.series import as_text, is_compound
+from whyframe.columns.coding import Coding, Levels
+from whyframe.columns.feature import NUMBER, Feature, Features
+from whyframe.columns.series import as_text, is_compound, label_text
+from whyframe.columns.storage import Form
 from whyframe.errors import WhyframeError
-from whyframe.models.trees import Encoder
+from whyframe.models.encoders import Encoder
+from whyframe.models.model import Labels, given_levels
 
 
 @dataclass(frozen=True)
 class Hashes:
     """A categorical feature. CatBoost knows a level by the hash of its text."""
 
-    #: For a model that was fitted on codes, their labels.
-    coded: Levels | None = None
+    #: Whether the model knows any of some levels. None if no split depends on the feature.
+    knows: Callable[[list[str]], bool] | None = None
+    #: The Booleans among other Python objects, which are spelled as CatBoost spells integers.
+    booleans: tuple[str, ...] = ()
 
     def text(self, column: pl.Series) -> pl.Series:
         """The levels as CatBoost spells them."""
@@ -31,8 +37,8 @@ class Hashes:
                 f"Column {given.name!r} has missing values, which CatBoost does not take in a "
                 'categorical feature. Fill them as for fitting, such as with fill_null("missing").'
             )
-        if self.coded is not None:
-            column = self.coded.encode(given).alias(column.name)
+        if self.booleans and dtype == pl.String:
+            column = column.replace({text: str(int(text == "true")) for text in self.booleans})
         elif dtype == pl.Boolean:
             column = column.cast(pl.UInt8)
         elif is_compound(column) or dtype == pl.Binary:
@@ -40,15 +46,22 @@ class Hashes:
         if column.dtype.is_float():
             if (column != column.floor()).any() or column.is_infinite().any():
                 raise _not_labels(given)
-            # Only a label that `coded` lacks is NaN here, and no code is spelled like it.
             column = column.cast(pl.Int128, strict=False).cast(pl.String).fill_null("unseen")
         return as_text(column)
 
     def encode(self, column: pl.Series) -> pl.Series:
         return pl.Series(column.name, _native.city_hashes(self.text(column)))
 
-    def shown(self, column: pl.Series) -> pl.Series:
-        return as_text(column) if self.coded is None else self.coded.shown(column)
+    def wants_codes(self, name: str, labels: Labels) -> bool:
+        """A training schema lists an Enum either way, so the model's own hashes must decide."""
+        if self.knows is None or self.knows([label_text(label) for label in labels]):
+            return False
+        if self.knows([str(code) for code in range(len(labels))]):
+            return True
+        raise WhyframeError(
+            f"categories= lists labels for {name!r}, but neither they nor their codes can be found "
+            "in the model. Leave that column out of categories=, and pass it as it was for fitting."
+        )
 
 
 def _not_labels(column: pl.Series) -> WhyframeError:
@@ -120,9 +133,26 @@ class StatisticsEncoder(Encoder):
         self._tables.fill(columns, bins)
         return columns + [pl.Series(own) for own in bins]
 
-    def shown(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
-        columns = enumerate(rows.get_columns())
-        return [self.codings.get(at, Numbers()).shown(column) for at, column in columns]
+    def features(self) -> Sequence[Feature]:
+        codings = map(self.codings.get, range(max(self.codings) + 1))
+        return [Feature("text") if isinstance(coding, Hashes) else NUMBER for coding in codings]
 
-    def text_features(self) -> frozenset[int]:
-        return frozenset(at for at, own in self.codings.items() if isinstance(own, Hashes | Levels))
+    def given(self, features: Features, form: Form | None) -> Encoder:
+        codings = dict(self.codings)
+        for at, coding in self.codings.items():
+            if isinstance(coding, Hashes) and form and (storage := form.storage(at)):
+                cells = storage.objects.items()
+                texts = (text for text, cell in cells if isinstance(cell, bool | np.bool_))
+                codings[at] = replace(coding, booleans=tuple(texts))
+        return self if codings == self.codings else replace(self, codings=codings)
+
+    def with_categories(
+        self, features: Features, given: Mapping[int, Labels]
+    ) -> tuple[Encoder, dict[int, Levels]]:
+        codes = {}
+        for at, labels in given.items():
+            if not isinstance(coding := self.codings.get(at), Hashes):
+                codes[at] = given_levels(labels, math.nan)
+            elif coding.wants_codes(features.name(at), labels):
+                codes[at] = given_levels(labels, unseen=-1)
+        return self, codes

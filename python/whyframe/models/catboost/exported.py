@@ -58,6 +58,7 @@ def parse(content: bytes) -> Saved:
         [float(own) for own in bias],
         info.get("params", {}),
         info.get("class_params") or info.get("multiclass_params") or {},
+        info.get("binclass_probability_threshold"),
     )
 
 

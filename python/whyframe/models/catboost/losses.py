@@ -8,6 +8,7 @@ from whyframe.columns.series import label_text
 from whyframe.models import links
 from whyframe.models.catboost.saved import Saved
 from whyframe.models.links import Link
+from whyframe.models.model import Objective
 
 _BINARY = ("Logloss", "CrossEntropy", "Focal")
 _MULTILABEL = ("MultiLogloss", "MultiCrossEntropy")
@@ -35,6 +36,12 @@ def loss_of(params: Mapping[str, Any]) -> str:
     metric: str = params.get("metrics", {}).get("eval_metric", {}).get("type", "")
     stands_in = loss.startswith("PythonUserDefined") and metric.startswith((*_BINARY, "MultiClass"))
     return metric if stands_in else loss
+
+
+def objective_of(loss: str) -> Objective | None:
+    if loss.startswith(_RANKING):
+        return "ranking"
+    return "cox" if loss.startswith("Cox") else "aft" if loss.startswith("SurvivalAft") else None
 
 
 def has_several_targets(params: Mapping[str, Any]) -> bool:

@@ -52,6 +52,8 @@ class Saved:
     #: The training options and the classes' labels.
     params: Mapping[str, Any]
     class_params: Mapping[str, Any]
+    #: The probability above which the second of two classes is predicted, if one was set.
+    threshold: str | None
 
 
 class TextFeatures(Exception):

@@ -1,22 +1,26 @@
 """LightGBM boosters, their scikit-learn wrappers, and saved text models."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import polars as pl
 from numpy.typing import ArrayLike
 
+from whyframe.columns.feature import Features
 from whyframe.errors import WhyframeError
 from whyframe.models import black_box, boosters, links
+from whyframe.models.check import Reference
+from whyframe.models.encoders import Encoder
 from whyframe.models.lightgbm.categories import encoder_of
 from whyframe.models.lightgbm.text import ModelText
 from whyframe.models.links import Link
-from whyframe.models.model import Model, ReadOptions
-from whyframe.models.trees import CHECKED_ROWS, Encoder, Reference, TreeModel
+from whyframe.models.model import Model, Objective, ReadOptions
+from whyframe.models.subclasses import follow_overrides, overriding
+from whyframe.models.trees import TreeModel
 
 _LINEAR = "This LightGBM model has linear trees, whose leaves are not constants."
+_STOPS_EARLY = "This LightGBM model has pred_early_stop, so it leaves trees out for some rows."
+_OBJECTIVES: dict[str, Objective] = {"lambdarank": "ranking", "rank_xendcg": "ranking"}
 _CLASSIFYING = ("binary", "multiclass", "multiclassova")
 _LINKS = {
     **dict.fromkeys(
@@ -30,7 +34,7 @@ _LINKS = {
 }
 
 
-def read(source: Any, hints: ReadOptions) -> Model:
+def read(source: Any, options: ReadOptions) -> Model:
     kinds = {kind.__name__ for kind in type(source).__mro__}
     if "LGBMModel" in kinds:
         if not source.__sklearn_is_fitted__():
@@ -46,53 +50,72 @@ def read(source: Any, hints: ReadOptions) -> Model:
     text = ModelText(booster.model_to_string())
     if not text.tree_count:
         raise boosters.not_fitted(source)
-    scores = _Scores(booster, text.rounds, text.divisor)
-    model: Model
-    if text.linear and boosters.overrides(source, "lightgbm"):
-        return black_box.read(source, hints, _LINEAR)
-    if text.linear:
-        raw = partial(_encoded_scores, scores, encoder_of(text, hints))
-        model = black_box.BlackBox(**_description(text), raw=raw, source=source, reason=_LINEAR)
-    else:
-        model = _model(text, hints, Reference(partial(_checked_scores, scores, source)))
-    if "LGBMModel" in kinds:
+    estimator = "LGBMModel" in kinds
+    if text.linear or (estimator and _stops_early(source)):
+        reason = _LINEAR if text.linear else _STOPS_EARLY
+        return black_box.read(source, options, reason, link=_link(*text.objective))
+    model = _model(text)
+    model.reference = _Reference(overriding(source, "lightgbm"), booster, text.rounds, text.divisor)
+    if estimator:
         model.classifier = "LGBMClassifier" in kinds
         if model.classifier:
             model.labels = boosters.class_labels(source.classes_, model.n_outputs)
             model.link = boosters.as_probability(model.link)
-    return model
+    return follow_overrides(source, "lightgbm", model, options)
 
 
-def read_file(content: bytes, hints: ReadOptions) -> Model:
-    text = ModelText(content.decode("utf-8-sig").replace("\r\n", "\n"))
+def _stops_early(estimator: Any) -> bool:
+    """The estimator hands its parameters to `predict`, where this one acts on classifiers."""
+    return hasattr(estimator, "classes_") and bool(vars(estimator).get("pred_early_stop"))
+
+
+def booster_of(source: Any) -> Any:
+    """None if an estimator is not fitted."""
+    return source if hasattr(source, "model_to_string") else getattr(source, "_Booster", None)
+
+
+def category_encoder(source: Any) -> tuple[Encoder, bool] | None:
+    """For a model that was fitted on pandas categories. It does not forget their labels."""
+    booster = booster_of(source)
+    if not getattr(booster, "pandas_categorical", None):
+        return None
+    return encoder_of(ModelText(booster.model_to_string())), False
+
+
+def traits(source: Any) -> boosters.Traits:
+    text = ModelText(booster_of(source).model_to_string())
+    return boosters.Traits(_OBJECTIVES.get(text.objective[0]), text.divisor, text.n_outputs)
+
+
+def read_file(content: bytes, options: ReadOptions) -> Model:
+    written = content.decode("utf-8-sig").replace("\r\n", "\n")
+    is_old = "\nTree=0\n" in written and "\nversion=v2\n" in written[:64]
+    with boosters.blaming_age("LightGBM 2" if is_old else None, "LightGBM 3"):
+        return _read_text(ModelText(written))
+
+
+def _read_text(text: ModelText) -> Model:
     if text.linear:
         raise WhyframeError(
             f"{_LINEAR} Load it with lightgbm.Booster(model_file=...) and pass that, with a "
             "background."
         )
-    return _model(text, hints)
+    return _model(text)
 
 
-def _description(text: ModelText) -> dict[str, Any]:
-    return {
-        "features": text.names,
-        "feature_count": text.feature_count,
-        "n_outputs": text.n_outputs,
-        "link": _link(*text.objective),
-        "classifier": text.objective[0] in _CLASSIFYING,
-        "underscores": text.names is not None,
-    }
-
-
-def _model(text: ModelText, hints: ReadOptions, reference: Reference | None = None) -> TreeModel:
+def _model(text: ModelText) -> TreeModel:
     trees, inputs = text.trees()
+    encoder = encoder_of(text)
     return TreeModel(
-        **_description(text),
-        reference=reference,
+        features=Features(text.names, encoder.features(), underscores=text.names is not None),
+        n_outputs=text.n_outputs,
+        link=_link(*text.objective),
+        classifier=text.objective[0] in _CLASSIFYING,
+        objective=_OBJECTIVES.get(text.objective[0]),
         trees=trees,
         inputs=inputs,
         intercept=[0.0] * text.n_outputs,
-        encoder=encoder_of(text, hints),
+        encoder=encoder,
     )
 
 
@@ -111,30 +134,22 @@ def _link(name: str, *options: str) -> Link:
 
 
 @dataclass(frozen=True)
-class _Scores:
-    """The booster's own raw scores of encoded columns."""
-
+class _Reference(Reference):
+    #: The user's object, if it has methods of its own.
+    source: object
     booster: Any
     rounds: int
     divisor: int
 
-    def __call__(self, columns: Sequence[pl.Series]) -> ArrayLike:
-        sums = self.booster.predict(
-            boosters.as_matrix(columns),
-            raw_score=True,
-            num_iteration=self.rounds,
-            num_threads=1 if len(columns[0]) <= CHECKED_ROWS else pl.thread_pool_size(),
-        )
+    def of_table(self, table: Any, encoder: Encoder) -> ArrayLike:
+        boosters.require_as_fitted(table, encoder.features())
+        return self._scores(table)
+
+    def of_rows(self, rows: pl.DataFrame, encoder: Encoder) -> ArrayLike:
+        return self._scores(boosters.as_matrix(encoder.encode(rows)))
+
+    def _scores(self, table: Any) -> ArrayLike:
+        sums = self.booster.predict(table, raw_score=True, num_iteration=self.rounds, num_threads=1)
+        boosters.check_overrides(self.source, "lightgbm", lambda: table)
         scores: ArrayLike = sums / self.divisor
         return scores
-
-
-def _checked_scores(
-    scores: _Scores, source: object, _: pl.DataFrame, columns: list[pl.Series]
-) -> ArrayLike:
-    boosters.check_overrides(source, "lightgbm", lambda: boosters.as_matrix(columns))
-    return scores(columns)
-
-
-def _encoded_scores(scores: _Scores, encoder: Encoder, rows: pl.DataFrame) -> ArrayLike:
-    return scores(encoder.encode(rows))

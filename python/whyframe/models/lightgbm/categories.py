@@ -4,11 +4,12 @@ The model keeps the lists in column order, but not the columns' names. An ordere
 list while being split as a number, and a plain integer column may be categorical without one. So
 every way of handing out the lists in order is scored, by the codes that each column held in
 training and by the types in the user's frame. A column that the best ways disagree on is refused.
+A pandas frame with as many categories as there are lists settles it, as it does for LightGBM.
 """
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -16,13 +17,14 @@ import polars as pl
 
 from whyframe.arrays import Floats
 from whyframe.columns.coding import Codes, Coding, Levels, Numbers
+from whyframe.columns.feature import Feature, Features
 from whyframe.columns.series import is_text, label_text
+from whyframe.columns.storage import Form
 from whyframe.errors import WhyframeError, listing
 from whyframe.models import boosters
-from whyframe.models.boosters import Labels
+from whyframe.models.encoders import ColumnEncoder, Encoder, feature_of
 from whyframe.models.lightgbm.text import ModelText
-from whyframe.models.model import ReadOptions
-from whyframe.models.trees import ColumnEncoder, Encoder
+from whyframe.models.model import Labels, given_levels
 
 Kind = Literal["text", "boolean", "number", "unknown"]
 # Evidence that a column owns a list. Each kind outweighs those after it.
@@ -30,49 +32,85 @@ _NAMED, _TEXT, _SAME_KIND, _DECLARED, _EVERY_CODE = 10.0 ** np.array([12, 9, 6, 
 
 
 @dataclass(frozen=True)
-class Feature:
+class Column:
     """What the model recorded of a column, and any labels that `categories=` gave it."""
 
     name: str
     categorical: bool
     #: The highest code in training: -1 if the column was unused, infinite if it held no codes.
     highest: float
-    given: Labels | None
+    given: Labels | None = None
 
-    def coding(self, labels: Labels | None, kind: Kind) -> Coding:
+    def coding(self, labels: Labels | None) -> Coding:
         """How to read the column if it owns `labels`."""
-        if self.given is None:
-            if labels is not None:
-                return boosters.recorded_levels(labels, math.nan)
-            return Codes() if self.categorical else Numbers()
+        if labels is not None:
+            return boosters.recorded_levels(labels, math.nan)
+        return Codes() if self.categorical else Numbers()
+
+    def takes_codes(self, labels: Labels | None) -> bool:
+        """Whether the given labels must become codes, if the column owns `labels`."""
+        assert self.given is not None
         if labels is None:
             if math.isfinite(self.highest):
                 boosters.check_enough_labels(self.name, self.given, self.highest)
-            return Levels(self.given, numbers="codes")
+            return True
         codes = all(type(label) is int and 0 <= label < len(self.given) for label in labels)
         if codes and not boosters.is_numbers(self.given) and _texts(labels) != _texts(self.given):
-            # pandas' categories were themselves codes.
-            return Levels([self.given[code] for code in labels] if kind == "text" else labels)
+            return True  # pandas' categories were themselves codes.
         boosters.check_same_labels(self.name, self.given, labels)
-        return boosters.recorded_levels(labels, math.nan)
+        return False
 
 
-def encoder_of(text: ModelText, hints: ReadOptions) -> Encoder:
-    given = boosters.given_labels(hints, text.names, underscores=True)
-    names = hints.features or text.names or ()
+@dataclass(frozen=True)
+class SingleIntegers(Numbers):
+    """LightGBM rounds a matrix of integers to single precision."""
+
+    def encode(self, column: pl.Series) -> pl.Series:
+        return column.cast(pl.Float32) if column.dtype.is_integer() else super().encode(column)
+
+
+@dataclass(frozen=True)
+class KnownColumns(ColumnEncoder):
+    """For a model that has no lists, or whose lists have found their columns."""
+
+    columns: Sequence[Column] = ()
+    fitted_on_pandas: bool = True
+
+    def given(self, features: Features, form: Form | None) -> Encoder:
+        if form is None:
+            return self
+        boosters.check_no_codes_for_labels(self.codings, features, form)
+        codings = list(self.codings)
+        if not self.fitted_on_pandas:
+            codings = boosters.with_pandas_codes(codings, features, form)
+        storage = form.storage(0)
+        if form.container != "pandas" and storage is not None and storage.dtype.kind in "iu":
+            codings = [SingleIntegers() if type(c) is Numbers else c for c in codings]
+        return replace(self, codings=codings)
+
+    def with_categories(
+        self, features: Features, given: Mapping[int, Labels]
+    ) -> tuple[Encoder, dict[int, Levels]]:
+        columns = _told(self.columns, features, given)
+        wanted = (at for at in given if columns[at].takes_codes(None))
+        return self, {at: given_levels(given[at], math.nan) for at in wanted}
+
+
+def _told(
+    columns: Sequence[Column], features: Features, given: Mapping[int, Labels]
+) -> list[Column]:
+    return [replace(c, name=features.name(at), given=given.get(at)) for at, c in enumerate(columns)]
+
+
+def encoder_of(text: ModelText) -> Encoder:
     categorical, fractional = text.categorical(), text.fractional()
-    features = [
-        Feature(
-            names[at] if at < len(names) else f"Column_{at}",
-            at in categorical,
-            math.inf if at in fractional else _highest_code(info),
-            given.get(at),
-        )
+    columns = [
+        Column("", at in categorical, math.inf if at in fractional else _highest_code(info))
         for at, info in enumerate(text.infos)
     ]
     if lists := text.label_lists():
-        return PandasEncoder(features, lists)
-    return ColumnEncoder([feature.coding(None, "unknown") for feature in features])
+        return PandasEncoder(columns, lists)
+    return KnownColumns([column.coding(None) for column in columns], columns, lists is not None)
 
 
 def _highest_code(info: str) -> float:
@@ -105,39 +143,64 @@ class _Reading:
     columns: ColumnEncoder
     #: Numeric labels, the column that got them, and another that could have owned them.
     rivals: Sequence[tuple[Labels, int, int]]
-
-
-@dataclass(eq=False)
-class PandasEncoder(Encoder):
     features: Sequence[Feature]
+
+
+@dataclass
+class PandasEncoder(Encoder):
+    columns: Sequence[Column]
     lists: Sequence[Labels]
-    _readings: dict[tuple[Kind, ...], _Reading] = field(default_factory=dict, repr=False)
+    _readings: dict[tuple[Kind, ...], _Reading] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
 
     def __post_init__(self) -> None:
         self._possible = _best_options(np.where(self._evidence({}) > -math.inf, 0, -math.inf))
-        #: The likeliest reading before any frame is seen, by which text files are typed.
-        self.codings = [
-            feature.coding(
-                self.lists[own[0]] if len(own) == 1 and own[0] is not None else None, "text"
-            )
-            for feature, own in zip(self.features, _best_options(self._evidence({})), strict=True)
+        #: What each column most likely owns, before any frame is seen.
+        self._likeliest = [
+            self.lists[options[0]] if len(options) == 1 and options[0] is not None else None
+            for options in _best_options(self._evidence({}))
         ]
 
     @property
     def sources(self) -> Sequence[tuple[int, ...]]:
-        return [(feature,) for feature in range(len(self.features))]
+        return [(feature,) for feature in range(len(self.columns))]
 
     def encode(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
+        return self._checked_reading(rows).columns.encode(rows)
+
+    def features(self) -> Sequence[Feature]:
+        return list(map(feature_of, self._codings(self._likeliest)))
+
+    def features_in(self, rows: pl.DataFrame) -> Sequence[Feature]:
+        return self._checked_reading(rows).features
+
+    def given(self, features: Features, form: Form | None) -> Encoder:
+        if form is None:
+            return self
+        boosters.check_no_codes_for_labels(self._codings(self._likeliest), features, form)
+        if len(form.categories) != len(self.lists):
+            return self
+        owned = dict(zip(sorted(form.categories), self.lists, strict=True))
+        if not all(order in self._possible[at] for order, at in enumerate(owned)):
+            return self
+        return KnownColumns(self._codings(map(owned.get, range(len(self.columns)))))
+
+    def with_categories(
+        self, features: Features, given: Mapping[int, Labels]
+    ) -> tuple[Encoder, dict[int, Levels]]:
+        encoder = PandasEncoder(_told(self.columns, features, given), self.lists)
+        wanted = (at for at in given if encoder.columns[at].takes_codes(encoder._likeliest[at]))
+        return encoder, {at: given_levels(given[at], math.nan) for at in wanted}
+
+    def _codings(self, owned: Iterable[Labels | None]) -> list[Coding]:
+        return [column.coding(labels) for column, labels in zip(self.columns, owned, strict=True)]
+
+    def _checked_reading(self, rows: pl.DataFrame) -> _Reading:
         reading = self._reading(rows)
         for labels, owner, rival in reading.rivals:
             self._check_rival(labels, rows.to_series(owner), rows.to_series(rival), rival)
-        return reading.columns.encode(rows)
-
-    def shown(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
-        return self._reading(rows).columns.shown(rows)
-
-    def text_features(self) -> frozenset[int]:
-        return ColumnEncoder(self.codings).text_features()
+        return reading
 
     def _reading(self, rows: pl.DataFrame) -> _Reading:
         kinds = tuple(map(_kind, rows.get_columns()))
@@ -150,13 +213,13 @@ class PandasEncoder(Encoder):
         for at, options in enumerate(_best_options(self._evidence(dict(enumerate(kinds))))):
             choices = [None if own is None else self.lists[own] for own in options]
             if len(set(choices)) > 1:
-                if self.features[at].given is None and any(
+                if self.columns[at].given is None and any(
                     _recodes(labels, kinds[at]) for labels in choices
                 ):
                     raise _ambiguous(names[at], next(filter(None, choices)))
                 choices = [None]
-            codings.append(self.features[at].coding(choices[0], kinds[at]))
-            if choices[0] is not None and self.features[at].given is None:
+            codings.append(self.columns[at].coding(choices[0]))
+            if choices[0] is not None and self.columns[at].given is None:
                 owners[at] = next(own for own in options if own is not None)
         rivals = [
             (self.lists[own], at, rival)
@@ -166,17 +229,18 @@ class PandasEncoder(Encoder):
             if own in possible
             and rival not in owners
             and kinds[rival] == "number"
-            and self.features[rival].highest > 0
+            and self.columns[rival].highest > 0
         ]
-        return _Reading(ColumnEncoder(codings), rivals)
+        encoder = ColumnEncoder(codings)
+        return _Reading(encoder, rivals, encoder.features())
 
     def _evidence(self, kinds: Mapping[int, Kind]) -> Floats:
         """A score for each list and column, which is minus infinity where they cannot match."""
-        highest = np.array([feature.highest for feature in self.features])
-        declared = np.array([feature.categorical for feature in self.features])
-        kind = np.array([kinds.get(at, "unknown") for at in range(len(self.features))])
-        given = {at: _texts(own.given) for at, own in enumerate(self.features) if own.given}
-        scores = np.empty((len(self.lists), len(self.features)))
+        highest = np.array([column.highest for column in self.columns])
+        declared = np.array([column.categorical for column in self.columns])
+        kind = np.array([kinds.get(at, "unknown") for at in range(len(self.columns))])
+        given = {at: _texts(own.given) for at, own in enumerate(self.columns) if own.given}
+        scores = np.empty((len(self.lists), len(self.columns)))
         for score, labels in zip(scores, self.lists, strict=True):
             same = (kind == _kind_of_labels(labels)) & (kind != "number")
             score[:] = _TEXT * (kind == "text") + _SAME_KIND * same
@@ -190,7 +254,7 @@ class PandasEncoder(Encoder):
     def _check_rival(self, labels: Labels, owner: pl.Series, rival: pl.Series, at: int) -> None:
         """Types cannot tell numeric labels from numbers, so refuse if the values say we erred."""
         theirs = rival.cast(pl.Float64).to_numpy()
-        if (theirs > self.features[at].highest).any() and _all_among(theirs, labels):
+        if (theirs > self.columns[at].highest).any() and _all_among(theirs, labels):
             ours = owner.cast(pl.Float64).to_numpy()
             if not _all_among(ours, labels):
                 raise _ambiguous(rival.name, labels)
@@ -208,11 +272,7 @@ def _recodes(labels: Labels | None, kind: Kind) -> bool:
     """Whether owning the labels changes the numbers that a column of this kind gives the trees."""
     if labels is None or kind == "unknown":
         return False
-    if kind == "text":
-        return True
-    if boosters.is_numbers(labels):
-        return labels != tuple(range(len(labels)))
-    return boosters.recorded_levels(labels, None).numbers == "labels"
+    return kind == "text" or boosters.recodes_numbers(labels)
 
 
 def _ambiguous(name: str, labels: Labels) -> WhyframeError:

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from whyframe.arrays import Floats, Integers
 from whyframe.caching import cached_property
-from whyframe.models.boosters import Labels, check_connected, require
+from whyframe.models.boosters import check_connected, require
+from whyframe.models.model import Labels
 from whyframe.models.trees import Input, Tree
 
 #: LightGBM reads any magnitude up to this as zero.
@@ -65,14 +66,18 @@ class ModelText:
         unused = {at for at, info in enumerate(self.infos) if info == "none"}
         return used | (unused & {int(at) for at in declared if at.isdecimal()})
 
-    def label_lists(self) -> list[Labels]:
-        """The categories of each pandas `category` column, in column order but without names."""
+    def label_lists(self) -> list[Labels] | None:
+        """The categories of each pandas `category` column, in column order but without names.
+
+        None if the model was not fitted on pandas.
+        """
         last = self._footer.rstrip().rpartition("\n")[2]
         if last in ("end of parameters", "end of parser"):  # Saved by another language.
-            return []
+            return None
         key, _, lists = last.partition(":")
         require(key == "pandas_categorical", "the last lines are missing")
-        return [tuple(labels) for labels in json.loads(lists) or ()]
+        found = json.loads(lists)
+        return None if found is None else [tuple(labels) for labels in found]
 
     def fractional(self) -> set[int]:
         """The features with a threshold that cannot lie midway between two whole numbers."""

@@ -4,41 +4,51 @@ from typing import Any
 
 from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 
-from whyframe.models import black_box, library_of, read_model
-from whyframe.models.model import Model, ReadOptions
+from whyframe.errors import WhyframeError
+from whyframe.models import black_box, read_model
+from whyframe.models.boosters import READING_ERRORS
+from whyframe.models.estimator_input import EstimatorInput
+from whyframe.models.model import Classifier, Model, ReadOptions
+from whyframe.models.parts import booster_library
 from whyframe.models.sklearn import ensembles, pipeline, targets
-from whyframe.models.sklearn.columns import accept_labels
-from whyframe.models.sklearn.steps import Unreadable, check_fitted, split_pipeline, unwrap
+from whyframe.models.sklearn.private import Unreadable, unknown_layout
+from whyframe.models.sklearn.steps import check_fitted, has_threshold, split_pipeline, unwrap
+from whyframe.models.snapshots import deep_snapshot
 from whyframe.models.trees import TreeModel
 
 
-def read(source: Any, hints: ReadOptions) -> Model:
-    source = unwrap(source)
-    steps, final = split_pipeline(source)
-    check_fitted(final)
-    if not steps and _is_booster(final):
-        return read_model(final, hints)
-    try:
-        model = _read_trees(source)
-    except Unreadable as reason:
-        return black_box.read(source, hints, str(reason))
-    accept_labels(model, hints)
+def read(source: Any, options: ReadOptions) -> Model:
+    model = _read_scores(unwrap(source), options)
+    # A last step's own rule knows only the transformed columns.
+    if model.classifier and (has_threshold(source) or isinstance(model.decision, Classifier)):
+        model.decision = Classifier(deep_snapshot(source), EstimatorInput.of(source))
     return model
 
 
-def _read_trees(estimator: Any) -> TreeModel:
+def _read_scores(estimator: Any, options: ReadOptions) -> Model:
+    steps, final = split_pipeline(estimator)
+    check_fitted(final)
+    if not steps and booster_library(final):
+        return read_model(final, ReadOptions(columns=options.columns))
+    try:
+        return _read_trees(estimator, options)
+    except WhyframeError:
+        raise
+    except Unreadable as reason:
+        return black_box.read(estimator, options, str(reason))
+    except READING_ERRORS as error:
+        return black_box.read(estimator, options, str(unknown_layout(final, repr(error)[:200])))
+
+
+def _read_trees(estimator: Any, options: ReadOptions) -> TreeModel:
     steps, final = split_pipeline(estimator)
     if steps:
-        return pipeline.read(unwrap(estimator), steps, _read_trees(final))
+        return pipeline.read(unwrap(estimator), _read_trees(final, options))
     if type(final) in (MultiOutputClassifier, MultiOutputRegressor):
-        return targets.join([_read_trees(member) for member in final.estimators_])
-    if not _is_booster(final):
+        return targets.join([_read_trees(member, options) for member in final.estimators_])
+    if not booster_library(final):
         return ensembles.read(final)
-    model = read_model(final, ReadOptions())
+    model = read_model(final, ReadOptions(columns=options.columns))
     if not isinstance(model, TreeModel):
         raise Unreadable(getattr(model, "reason", None))
     return model
-
-
-def _is_booster(estimator: Any) -> bool:
-    return library_of(estimator) not in ("sklearn", None)

@@ -2,23 +2,26 @@
 
 import copy
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from whyframe.columns.coding import Coding, Levels, Numbers, with_codes
-from whyframe.columns.series import object_text
+from whyframe.columns.coding import Coding, Levels, Numbers
+from whyframe.columns.feature import Features
+from whyframe.columns.storage import Form
 from whyframe.errors import WhyframeError
 from whyframe.models import boosters
-from whyframe.models.model import ReadOptions
-from whyframe.models.sklearn.steps import Unreadable
-from whyframe.models.trees import ColumnEncoder, Encoder, Reference, TreeModel
+from whyframe.models.check import Reference
+from whyframe.models.encoders import ColumnEncoder, Encoder
+from whyframe.models.sklearn import private
+from whyframe.models.sklearn.labels import levels_of
+from whyframe.models.sklearn.private import Unreadable
+from whyframe.models.snapshots import shallow_snapshot
 
 _LARGEST_SINGLE = float(np.finfo(np.float32).max)
 
@@ -40,23 +43,24 @@ class CompleteNumbers(Numbers):
 
 
 class Columns(ColumnEncoder):
-    """Categories that are numbers don't count as text, so `categories=` can label them."""
-
-    def text_features(self) -> frozenset[int]:
-        return frozenset(
-            at
-            for at, coding in enumerate(self.codings)
-            if isinstance(coding, Levels) and not boosters.is_numbers(tuple(coding.labels))
-        )
+    def given(self, features: Features, form: Form | None) -> Encoder:
+        """None can be a label. NaN and pandas' other markers are always missing values."""
+        codings = list(self.codings)
+        for at, coding in enumerate(codings if form is not None else ()):
+            storage = form.storage(at) if form and isinstance(coding, Levels) else None
+            if storage and isinstance(coding, Levels):
+                is_none = storage.dtype == object and all(gap is None for gap in storage.gaps)
+                codings[at] = coding if is_none else replace(coding, null=math.nan)
+        return replace(self, codings=codings)
 
 
 def fitted_labels(estimator: Any) -> dict[int, NDArray[Any]]:
     """For each categorical feature, its labels in code order. None can be one, but not NaN."""
     if getattr(estimator, "is_categorical_", None) is None:
         return {}
-    encoder = estimator._preprocessor.transformers_[0][1]
     features = np.flatnonzero(estimator.is_categorical_).tolist()
-    lists = (own[:-1] if own[-1] != own[-1] else own for own in encoder.categories_)
+    recorded = private.category_encoder(estimator).categories_
+    lists = (labels[:-1] if labels[-1] != labels[-1] else labels for labels in recorded)
     return dict(zip(features, lists, strict=True))
 
 
@@ -66,90 +70,44 @@ def encoder_of(estimator: Any, takes_missing: bool) -> Columns:
     for feature, labels in fitted_labels(estimator).items():
         if labels.dtype.kind in "mM" or any(isinstance(x, datetime | timedelta) for x in labels):
             raise Unreadable(f"This {type(estimator).__name__} has times for categories.")
-        named = [
-            label if isinstance(label, Real | np.bool_) else object_text(label)
-            for label in labels.tolist()
-            if label is not None
-        ]
-        null = len(named) if len(named) < len(labels) else math.nan
-        codings[feature] = Levels(named, math.nan if takes_missing else None, null, "labels")
+        codings[feature] = levels_of(labels, math.nan if takes_missing else None)
     return Columns(codings)
 
 
-def reference(estimator: Any, raw_scores: Callable[[Any, Any], ArrayLike]) -> Reference:
-    """`raw_scores` takes an estimator and a matrix."""
+@dataclass(frozen=True)
+class OwnScores(Reference):
+    #: From `quiet_twin`.
+    estimator: Any
+    #: Takes an estimator and a table.
+    raw_scores: Callable[[Any, Any], ArrayLike]
+    #: The estimator refuses what overflows single precision, which lies beyond every split.
+    single: bool
 
-    def predict(_: pl.DataFrame, columns: Sequence[pl.Series]) -> ArrayLike:
-        matrix: NDArray[Any] = boosters.as_matrix(columns)
-        if not hasattr(estimator, "_predictors"):
-            # These trees refuse what overflows single precision, which lies beyond every split.
+    def of_table(self, table: Any, encoder: Encoder) -> ArrayLike:
+        if hasattr(table, "iloc"):
+            table = table.set_axis(range(table.shape[1]), axis=1)
+        return self.raw_scores(self.estimator, table)
+
+    def of_rows(self, rows: pl.DataFrame, encoder: Encoder) -> ArrayLike:
+        matrix: NDArray[Any] = boosters.as_matrix(encoder.encode(rows))
+        if self.single:
             matrix = matrix.clip(-_LARGEST_SINGLE, _LARGEST_SINGLE)
-        if lists := fitted_labels(estimator):
+        if lists := fitted_labels(self.estimator):
             codes, matrix = matrix, matrix.astype(object)
             for feature, labels in lists.items():
                 known = ~np.isnan(codes[:, feature])
                 matrix[known, feature] = labels[codes[known, feature].astype(int)]
-        return raw_scores(_quiet_twin(estimator), matrix)
-
-    return Reference(predict)
+        return self.raw_scores(self.estimator, matrix)
 
 
-def _quiet_twin(estimator: Any) -> Any:
-    """A shallow copy that takes a plain matrix without a warning, a thread pool or a log."""
-    twin = copy.copy(estimator)
+def quiet_twin(estimator: Any) -> Any:
+    """A snapshot that takes its columns by position, without a thread pool or a log."""
+    twin = shallow_snapshot(estimator)
     vars(twin).update(n_jobs=None, verbose=0)
     parts = [twin]
-    if getattr(twin, "_preprocessor", None) is not None:
-        twin._preprocessor = copy.deepcopy(twin._preprocessor)
-        parts += [twin._preprocessor, *twin._preprocessor.named_transformers_.values()]
+    if (steps := copy.deepcopy(private.inner_steps(twin))) is not None:
+        private.set_inner_steps(twin, steps)
+        parts += [steps, *steps.named_transformers_.values()]
     for part in parts:
         getattr(part, "__dict__", {}).pop("feature_names_in_", None)
     return twin
-
-
-@dataclass(frozen=True)
-class _Labelled(Encoder):
-    """Turns labels into the codes that a model was fitted on, ahead of its own encoder."""
-
-    levels: Mapping[int, Levels]
-    inner: Encoder
-
-    @property
-    def sources(self) -> Sequence[tuple[int, ...]]:
-        return self.inner.sources
-
-    @property
-    def credited(self) -> Sequence[tuple[int, ...]]:
-        return self.inner.credited
-
-    def coded(self, rows: pl.DataFrame) -> pl.DataFrame:
-        return with_codes(rows, self.levels)
-
-    def encode(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
-        return self.inner.encode(self.coded(rows))
-
-    def shown(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
-        columns = list(self.inner.shown(rows))
-        for at, levels in self.levels.items():
-            columns[at] = levels.shown(rows.to_series(at))
-        return columns
-
-    def text_features(self) -> frozenset[int]:
-        return self.inner.text_features().union(self.levels)
-
-
-def accept_labels(model: TreeModel, hints: ReadOptions) -> None:
-    """Apply `categories=`, except to columns whose labels the model knows itself."""
-    given = boosters.given_labels(hints, model.features).items()
-    known = model.text_features()
-    levels = {
-        at: Levels(labels, numbers="codes")
-        for at, labels in given
-        if at not in known and at < model.feature_count
-    }
-    if levels:
-        encoder = model.encoder = _Labelled(levels, model.encoder)
-        if (own := model.reference) is not None:
-            model.reference = replace(
-                own, predict=lambda rows, columns: own.predict(encoder.coded(rows), columns)
-            )

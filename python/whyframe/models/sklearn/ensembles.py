@@ -7,16 +7,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import dummy, ensemble, tree
 from sklearn.base import is_classifier
-from sklearn.utils import get_tags
 
 from whyframe.arrays import Floats
+from whyframe.columns.feature import Features
 from whyframe.columns.series import label_text
 from whyframe.models import boosters, links
-from whyframe.models.estimator_input import fitted_names
 from whyframe.models.links import Link
-from whyframe.models.sklearn import columns
+from whyframe.models.parts import own_names
+from whyframe.models.sklearn import columns, private
 from whyframe.models.sklearn.nodes import cart_tree, histogram_tree
-from whyframe.models.sklearn.steps import Unreadable
+from whyframe.models.sklearn.private import Unreadable
+from whyframe.models.sklearn.steps import foreign_methods
 from whyframe.models.trees import Input, Tree, TreeModel
 
 _AVERAGED = (
@@ -56,10 +57,8 @@ def _check_plain(estimator: Any) -> None:
     """A subclass may fit differently, but must predict as its parent does."""
     if not hasattr(estimator, "n_features_in_"):
         raise boosters.not_fitted(estimator)
-    for name in ("predict", "predict_proba", "decision_function", "score_samples"):
-        method = getattr(estimator, name, None)
-        if method is not None and not str(method.__module__).startswith("sklearn."):
-            raise Unreadable(f"This {type(estimator).__name__} has a {name} method of its own.")
+    if foreign := foreign_methods(estimator):
+        raise Unreadable(f"This {type(estimator).__name__} has a {foreign[0]} method of its own.")
 
 
 def _model(
@@ -73,9 +72,9 @@ def _model(
     count, single = estimator.n_features_in_, not isinstance(estimator, _HISTOGRAM)
     classes = getattr(estimator, "classes_", ())
     competing = isinstance(classes, np.ndarray) and len(classes) > 1
+    encoder = columns.encoder_of(estimator, takes_missing)
     return TreeModel(
-        features=fitted_names(estimator),
-        feature_count=count,
+        features=Features(own_names(estimator), encoder.features()),
         n_outputs=np.size(intercept),
         link=link,
         labels=tuple(map(label_text, classes)) if competing else None,
@@ -83,8 +82,8 @@ def _model(
         trees=trees,
         inputs=[Input(column, single) for column in range(count)],
         intercept=np.ravel(intercept).tolist(),
-        encoder=columns.encoder_of(estimator, takes_missing),
-        reference=columns.reference(estimator, raw_scores),
+        encoder=encoder,
+        reference=columns.OwnScores(columns.quiet_twin(estimator), raw_scores, single),
     )
 
 
@@ -105,7 +104,7 @@ def _averaged(estimator: Any) -> TreeModel:
         return np.column_stack([shares[t][:, p] for t, p in zip(targets, places, strict=True)])
 
     link = links.PROBABILITY if is_classifier(estimator) else links.IDENTITY
-    takes_missing = members[0]._support_missing_values(np.empty((0, 0)))
+    takes_missing = private.tree_takes_missing(members[0])
     model = _model(estimator, trees, np.zeros(len(targets)), link, raw_scores, takes_missing)
     model.labels = model.labels or labels
     model.sums_to_one = (
@@ -132,7 +131,7 @@ def _leaf_entries(estimator: Any) -> tuple[list[int], list[int], tuple[str, ...]
 
 
 def _link(estimator: Any) -> Link:
-    name = type(estimator._loss.link).__name__
+    name = type(private.link(estimator)).__name__
     if name not in _LINKS:
         raise Unreadable(f"This {type(estimator).__name__} has an unknown link, {name}.")
     return _LINKS[name]
@@ -141,7 +140,7 @@ def _link(estimator: Any) -> Link:
 def _margin(twin: Any, matrix: Any) -> Any:
     if is_classifier(twin):
         return twin.decision_function(matrix)
-    return twin._loss.link.link(twin.predict(matrix))
+    return private.link(twin).link(twin.predict(matrix))
 
 
 def _boosted(estimator: Any) -> TreeModel:
@@ -156,9 +155,12 @@ def _boosted(estimator: Any) -> TreeModel:
         for members in estimator.estimators_
         for output, member in enumerate(members)
     ]
-    intercept = estimator._raw_predict_init(np.zeros((1, estimator.n_features_in_)))
-    takes_missing = get_tags(estimator).input_tags.allow_nan
-    return _model(estimator, trees, intercept, _link(estimator), _margin, takes_missing)
+    intercept = private.boosting_start(estimator)
+    takes_missing = private.takes_missing(estimator)
+    model = _model(estimator, trees, intercept, _link(estimator), _margin, takes_missing)
+    if model.classifier and model.n_outputs == 1:  # A tie goes to the second class.
+        model.decision = float(np.nextafter(0.5, 0))
+    return model
 
 
 def _histogram(estimator: Any) -> TreeModel:
@@ -167,10 +169,11 @@ def _histogram(estimator: Any) -> TreeModel:
         features = np.argsort(~estimator.is_categorical_, kind="stable")
     trees = [
         histogram_tree(predictor, output, features)
-        for predictors in estimator._predictors
+        for predictors in private.histogram_predictors(estimator)
         for output, predictor in enumerate(predictors)
     ]
-    return _model(estimator, trees, estimator._baseline_prediction, _link(estimator), _margin)
+    baseline = private.histogram_baseline(estimator)
+    return _model(estimator, trees, baseline, _link(estimator), _margin)
 
 
 def _search_length(rows: ArrayLike) -> Floats:

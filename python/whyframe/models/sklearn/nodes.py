@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from whyframe.arrays import Integers
+from whyframe.models.sklearn import private
 from whyframe.models.trees import Tree
 
 #: The `split_kind` of a hashed split. 0 is a threshold and 1 a bitset.
@@ -21,7 +22,7 @@ def cart_tree(
     features: Integers | None = None,
 ) -> Tree:
     """`levels` counts each categorical feature's codes. `features` are those the tree was given."""
-    nodes = estimator.tree_.__getstate__()["nodes"]
+    nodes = private.nodes(estimator)
     inputs = nodes["feature"] if features is None else features[nodes["feature"].clip(0)]
     sets = {}
     if levels:

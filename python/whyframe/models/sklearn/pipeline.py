@@ -1,19 +1,22 @@
 """A tree model behind column-wise steps, seen from the raw columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
 from numpy.typing import ArrayLike
-from sklearn.compose import ColumnTransformer
-from sklearn.feature_selection import SelectorMixin
+from scipy import sparse
 
 from whyframe.caching import cached_property
-from whyframe.columns.coding import Codes, Levels
-from whyframe.models.sklearn.preprocessing import Preprocessing
-from whyframe.models.sklearn.steps import SCALERS, branches
-from whyframe.models.trees import ColumnEncoder, Encoder, Reference, TreeModel
+from whyframe.columns.feature import Feature, Features
+from whyframe.columns.storage import Form
+from whyframe.columns.tables import read_table
+from whyframe.models.check import Reference
+from whyframe.models.encoders import ColumnEncoder, Encoder
+from whyframe.models.parts import replaces_spaces
+from whyframe.models.sklearn.preprocessing import Preprocessing, block_columns
+from whyframe.models.trees import TreeModel
 
 
 @dataclass(frozen=True)
@@ -22,101 +25,112 @@ class PipelineEncoder(Encoder):
 
     preprocessing: Preprocessing
     last: Encoder
-    #: The last step's names for its columns, if it has any.
-    names: Sequence[str] | None
+    last_features: Features
+    #: `last`, once it has seen how the steps store their output.
+    _settled: list[Encoder] = field(default_factory=list, init=False, compare=False)
+
+    @property
+    def calls_estimator(self) -> bool:
+        return True
 
     @cached_property
     def sources(self) -> Sequence[tuple[int, ...]]:
+        if isinstance(self.last, ColumnEncoder):
+            return self.preprocessing.sources
         return self._traced(self.last.sources)
 
     @property
     def credited(self) -> Sequence[tuple[int, ...]]:
-        return self._traced(self.last.credited)
+        is_plain = isinstance(self.last, ColumnEncoder)
+        return self.sources if is_plain else self._traced(self.last.credited)
 
     def _traced(self, sources: Sequence[tuple[int, ...]]) -> list[tuple[int, ...]]:
         raw = self.preprocessing.sources
-        return [tuple(sorted({feature for at in own for feature in raw[at]})) for own in sources]
+        return [tuple(sorted({feature for at in some for feature in raw[at]})) for some in sources]
 
-    def transformed(self, rows: pl.DataFrame) -> pl.DataFrame:
-        columns = self.preprocessing.encode(rows)
-        names = self.names or [str(at) for at in range(len(columns))]
-        return pl.DataFrame(dict(zip(names, columns, strict=True)))
+    def features(self) -> Sequence[Feature]:
+        return self.preprocessing.features()
+
+    def given(self, features: Features, form: Form | None) -> Encoder:
+        return replace(self, preprocessing=self.preprocessing.given(features, form))
 
     def encode(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
+        columns = self.preprocessing.encode(rows)
+        if not self._settled and rows.height:
+            self._settled.append(self.last_given(self.preprocessing.transform(rows.head(1))))
+        last = self._settled[0] if self._settled else self.last
         if not isinstance(self.last, ColumnEncoder):
-            return self.last.encode(self.transformed(rows))
+            return last.encode(self.named(columns))
+        assert isinstance(last, ColumnEncoder)
         # Under the raw column's name, which is the one to give in an error.
-        names, columns = rows.columns, self.preprocessing.encode(rows)
+        names, triples = (
+            rows.columns,
+            zip(self.preprocessing.wanted, columns, self.sources, strict=True),
+        )
         return [
-            coding.encode(column.alias(names[own[0]]) if own else column)
-            for coding, column, own in zip(self.last.codings, columns, self.sources, strict=True)
+            last.codings[at].encode(column.alias(names[source[0]]) if source else column)
+            for at, column, source in triples
         ]
 
-    def shown(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
-        return self.preprocessing.shown(rows)
+    def last_given(self, block: Any) -> Encoder:
+        """The last step's encoder for tables like this output of the steps."""
+        if sparse.issparse(block):
+            return self.last
+        features = replace(self.last_features, names=None)
+        return self.last.given(self.last_features, read_table(block, features).form)
 
-    def text_features(self) -> frozenset[int]:
-        return self.preprocessing.text_features()
+    def named(self, columns: Sequence[pl.Series]) -> pl.DataFrame:
+        names = map(self.last_features.name, range(len(columns)))
+        return pl.DataFrame(dict(zip(names, columns, strict=True)))
 
 
-def read(pipeline: Any, steps: Sequence[Any], last: TreeModel) -> TreeModel:
+@dataclass(frozen=True)
+class _PipelineReference(Reference):
+    last: Reference
+    tolerance: float = 1e-9
+
+    def of_table(self, table: Any, encoder: PipelineEncoder) -> ArrayLike:
+        preprocessing = encoder.preprocessing
+        block = preprocessing.whole.transform(preprocessing.input.relabelled(table))
+        return self._of_block(block, encoder)
+
+    def of_rows(self, rows: pl.DataFrame, encoder: PipelineEncoder) -> ArrayLike:
+        return self._of_block(encoder.preprocessing.transform(rows), encoder)
+
+    def _of_block(self, block: Any, encoder: PipelineEncoder) -> ArrayLike:
+        def rows() -> pl.DataFrame:
+            places = list(encoder.preprocessing.whole.outputs)
+            return encoder.named(block_columns(block, places, encoder.preprocessing.absent))
+
+        untouched = None if isinstance(block, pl.DataFrame) else block
+        return self.last.scores(rows, untouched, encoder.last_given(block))
+
+
+def read(pipeline: Any, last: TreeModel) -> TreeModel:
     """`last` is the model of the final step, on the transformed columns."""
-    preprocessing = Preprocessing.of(pipeline, steps, last.feature_count)
-    preprocessing = replace(preprocessing, absent=last.absent or 0.0)
-    _note_labels(preprocessing, last)
-    encoder, inputs = PipelineEncoder(preprocessing, last.encoder, last.features), last.inputs
-    reference = _reference(replace(encoder, preprocessing=preprocessing.unsplit()), last.reference)
+    preprocessing = Preprocessing.of(pipeline, len(last.features))
+    preprocessing = replace(preprocessing, absent=last.features.absent)
+    # Raw columns may pass through to a last step that reads them as categories.
+    for origin, feature in zip(preprocessing.origins, last.features.items, strict=True):
+        preprocessing.tracer.note(origin, feature)
 
+    inputs = last.inputs
     if isinstance(last.encoder, ColumnEncoder):
         # Of thousands of indicators or words, trees tend to use a few. Only those are made.
         used = {0}.union(*(tree.input[tree.left >= 0].tolist() for tree in last.trees))
         wanted = sorted({inputs[at].column for at in used if at < len(inputs)} or {0})
         places = {column: place for place, column in enumerate(wanted)}
-        inputs = [replace(own, column=places.get(own.column, 0)) for own in inputs]
-        codings = ColumnEncoder([last.encoder.codings[column] for column in wanted])
-        encoder = PipelineEncoder(replace(preprocessing, wanted=wanted), codings, None)
+        inputs = [replace(input, column=places.get(input.column, 0)) for input in inputs]
+        preprocessing = replace(preprocessing, wanted=wanted)
 
-    keeps_gaps = all(isinstance(step, (*SCALERS, SelectorMixin)) for step in steps)
+    encoder, reference = PipelineEncoder(preprocessing, last.encoder, last.features), last.reference
+    names, absent = preprocessing.input.names, last.features.absent
     return replace(
         last,
-        features=preprocessing.form.names,
-        feature_count=len(preprocessing.whole.features),
-        underscores=False,
-        optional=dropped_columns(steps[0], preprocessing.form.names or ()),
-        absent=last.absent if keeps_gaps or last.absent == 0 else None,
+        features=Features(names, encoder.features(), replaces_spaces(pipeline), absent),
         inputs=inputs,
         encoder=encoder,
-        reference=reference,
+        reference=_PipelineReference(reference, reference.tolerance)
+        if isinstance(reference, Reference)
+        else None,
     )
-
-
-def dropped_columns(first: Any, names: Sequence[str]) -> frozenset[str]:
-    """The columns that a leading ColumnTransformer does without, such as an id or the target."""
-    if type(first) is not ColumnTransformer:
-        return frozenset()
-    read = {at for _, _, positions, _ in branches(first) for at in positions}
-    return frozenset(name for at, name in enumerate(names) if at not in read)
-
-
-def _note_labels(preprocessing: Preprocessing, last: TreeModel) -> None:
-    """Raw columns may pass through to a last step that reads them as categories."""
-    tracer, textual = preprocessing.tracer, last.text_features()
-    codings = last.encoder.codings if isinstance(last.encoder, ColumnEncoder) else ()
-    labelled = {at for at, coding in enumerate(codings) if isinstance(coding, Levels | Codes)}
-    for at in labelled | textual:
-        origin = preprocessing.origins[at]
-        if origin.intact and origin.feature is not None:
-            tracer.categorical.add(origin.feature)
-            if at in textual:
-                tracer.textual.add(origin.feature)
-
-
-def _reference(unsplit: PipelineEncoder, last: Reference | None) -> Reference | None:
-    if last is None:
-        return None
-
-    def predict(rows: pl.DataFrame, _: Sequence[pl.Series]) -> ArrayLike:
-        transformed = unsplit.transformed(rows)
-        return last.predict(transformed, unsplit.last.encode(transformed))
-
-    return replace(last, predict=predict)

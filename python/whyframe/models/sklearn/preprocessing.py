@@ -1,6 +1,7 @@
 """Applies a Pipeline's fitted, column-wise steps to Polars rows."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,14 +9,19 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 from sklearn.compose import ColumnTransformer
-from sklearn.utils import _safe_indexing
 
-from whyframe.columns.series import as_text, distinct_values, take
-from whyframe.columns.tables import as_frame, sparse_columns
+from whyframe.columns.feature import Feature, Features
+from whyframe.columns.series import distinct_values, take
+from whyframe.columns.sparse import dense_columns
+from whyframe.columns.storage import Form
+from whyframe.columns.tables import as_frame
 from whyframe.errors import WhyframeError, listing
-from whyframe.models.estimator_input import FittedForm, fitted_width
-from whyframe.models.sklearn.steps import Origin, Tracer, Unreadable, branches, is_passthrough
-from whyframe.models.trees import Encoder
+from whyframe.models.estimator_input import EstimatorInput
+from whyframe.models.parts import fitted_width
+from whyframe.models.sklearn import private
+from whyframe.models.sklearn.private import Unreadable
+from whyframe.models.sklearn.steps import Origin, Tracer, branches, is_passthrough, split_pipeline
+from whyframe.models.snapshots import deep_snapshot
 
 #: The size of one call to a step.
 _MOST_CELLS, _MOST_ROWS = 1 << 22, 1 << 16
@@ -37,7 +43,7 @@ class Branch:
 
     def transform(self, table: Any) -> Any:
         if self.vector:
-            table = _safe_indexing(table, 0, axis=1)
+            table = private.first_column(table)
         for step in self.steps:
             table = step.transform(table)
         if self.stacked_sparse and not sparse.issparse(table):
@@ -46,10 +52,10 @@ class Branch:
 
 
 @dataclass(frozen=True)
-class Preprocessing(Encoder):
+class Preprocessing:
     """The steps themselves do the arithmetic, so every value is the one that the model gets."""
 
-    form: FittedForm
+    input: EstimatorInput
     #: All the steps as one branch, and the same in independent branches where that is possible.
     whole: Branch
     branches: Sequence[Branch]
@@ -62,9 +68,10 @@ class Preprocessing(Encoder):
     absent: float = 0.0
 
     @staticmethod
-    def of(pipeline: Any, steps: Sequence[Any], width: int) -> "Preprocessing":
+    def of(pipeline: Any, width: int) -> "Preprocessing":
         """`width` is the number of columns that the steps make. Raises `Unreadable`."""
-        count = fitted_width(pipeline)
+        steps, final = split_pipeline(pipeline)
+        steps, count = list(map(deep_snapshot, steps)), fitted_width(pipeline)
         if count is None:
             raise Unreadable(
                 f"The Pipeline's {type(steps[0]).__name__} does not say which columns it takes, so "
@@ -73,17 +80,24 @@ class Preprocessing(Encoder):
         tracer = Tracer()
         origins = tracer.chain(steps, [Origin(at, intact=True) for at in range(count)], width)
         whole = Branch(steps, range(count), range(width))
-        form = FittedForm.of(pipeline)
-        return Preprocessing(form, whole, _split(whole), origins, tracer, range(width))
+        input = EstimatorInput.of(pipeline, skipped=final)
+        return Preprocessing(input, whole, _split(whole), origins, tracer, range(width))
 
     @property
     def sources(self) -> Sequence[tuple[int, ...]]:
         features = (self.origins[at].feature for at in self.wanted)
         return [() if feature is None else (feature,) for feature in features]
 
-    def unsplit(self) -> "Preprocessing":
-        """Every column, made just as the Pipeline makes it."""
-        return replace(self, branches=[self.whole], wanted=self.whole.outputs)
+    def features(self) -> list[Feature]:
+        return self.tracer.features(self.whole.steps[0], len(self.whole.features))
+
+    def given(self, features: Features, form: Form | None) -> "Preprocessing":
+        return replace(self, input=self.input.given(features, form))
+
+    def transform(self, rows: pl.DataFrame) -> Any:
+        """The table that the last step gets, made just as the Pipeline makes it."""
+        with _naming(rows):
+            return self.input.call(self._transform_all, rows)
 
     def encode(self, rows: pl.DataFrame) -> list[pl.Series]:
         columns, wanted = self._columns(rows), np.asarray(self.wanted, int)
@@ -97,45 +111,44 @@ class Preprocessing(Encoder):
         """Blocks of all transformed columns, dense or sparse, after their first row and column."""
         columns = self._columns(rows)
         for branch in self.branches:
-            own = pl.DataFrame([columns[at] for at in branch.features])
-            for start, block in self._blocks(branch, own):
+            inputs = pl.DataFrame([columns[at] for at in branch.features])
+            for start, block in self._blocks(branch, inputs):
                 matrix = block if sparse.issparse(block) else np.asarray(block, np.float64)
                 yield start, branch.outputs.start, matrix
 
-    def shown(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
-        labelled = self.tracer.categorical
-        return [as_text(own) if at in labelled else own for at, own in enumerate(rows)]
-
-    def text_features(self) -> frozenset[int]:
-        return frozenset(self.tracer.textual)
+    def _transform_all(self, table: Any) -> Any:
+        block = self.whole.transform(table)
+        if (width := np.shape(block)[1:]) != (len(self.whole.outputs),):
+            raise ValueError(f"its steps give {width} columns, not {len(self.whole.outputs)}")
+        return block
 
     def _columns(self, rows: pl.DataFrame) -> list[pl.Series]:
-        pairs = zip(rows.get_columns(), self.form.names or rows.columns, strict=True)
-        columns = [column if column.name == name else column.alias(name) for column, name in pairs]
-        if len(self.form.kinds) > 1 and len(self.branches) > 1:
-            # Only all the steps together show which kind of table they take.
-            next(self._blocks(self.whole, pl.DataFrame(columns).head(8)), None)
-        return columns
+        if rows.height:  # Only all the steps together show which kind of table they take.
+            with _naming(rows):
+                self.input.settle(self._transform_all, rows)
+        return rows.get_columns()
 
     def _encode(
         self, branch: Branch, columns: Sequence[pl.Series], wanted: list[int]
     ) -> list[pl.Series]:
         places = [at - branch.outputs.start for at in wanted]
-        own = [columns[at] for at in branch.features]
-        if not branch.steps and not (branch.stacked_sparse and self.absent):
-            return [own[place] for place in places]
-        height = len(own[0])
+        inputs = [columns[at] for at in branch.features]
+        form = self.input.form
+        is_sparse = form is not None and form.container == "sparse"
+        if not branch.steps and not is_sparse and not (branch.stacked_sparse and self.absent):
+            return [self.input.plain(branch.features[place], inputs[place]) for place in places]
+        height = len(inputs[0])
         if (
             height < _MANY_ROWS
-            or self.tracer.categorical.isdisjoint(branch.features)
-            or any(column.dtype == pl.Object or 4 * column.n_unique() > height for column in own)
+            or self.tracer.labelled.keys().isdisjoint(branch.features)
+            or any(column.dtype == pl.Object or 4 * column.n_unique() > height for column in inputs)
         ):
-            return self._transform(branch, own, places)
+            return self._transform(branch, inputs, places)
 
         # Each output depends on one column, so it is enough to transform each value once.
-        distinct, positions = zip(*map(distinct_values, own), strict=True)
+        distinct, positions = zip(*map(distinct_values, inputs), strict=True)
         lines = np.arange(max(map(len, distinct)))
-        pairs = zip(distinct, own, strict=True)
+        pairs = zip(distinct, inputs, strict=True)
         padded = [take(values, lines % len(values)).alias(raw.name) for values, raw in pairs]
         tables = self._transform(branch, padded, places)
         lookup = dict(zip(branch.features, positions, strict=True))
@@ -150,7 +163,7 @@ class Preprocessing(Encoder):
     ) -> list[pl.Series]:
         absent = 0.0 if branch.stacked_sparse is False else self.absent
         blocks = self._blocks(branch, pl.DataFrame(columns))
-        parts = [_block_columns(block, places, absent) for _, block in blocks]
+        parts = [block_columns(block, places, absent) for _, block in blocks]
         if len(parts) < 2:
             return parts[0] if parts else [pl.Series(dtype=pl.Float64) for _ in places]
         return [_joined(pieces) for pieces in zip(*parts, strict=True)]
@@ -158,18 +171,26 @@ class Preprocessing(Encoder):
     def _blocks(self, branch: Branch, rows: pl.DataFrame) -> Iterator[tuple[int, Any]]:
         start, size = 0, min(_MOST_CELLS // self.tracer.widest + 1, _MOST_ROWS)
         while start < rows.height:
-            try:
-                block = self.form.call_on_some(branch.transform, rows.slice(start, size))
-            except Exception as error:  # The user's own steps can raise anything.
-                raise WhyframeError(
-                    f"The Pipeline cannot transform the columns {listing(rows.columns)}: "
-                    f"{str(error).strip().rstrip('.')[:400]}. Give it values and types like those "
-                    "that it was fitted on."
-                ) from error
+            with _naming(rows):
+                block = branch.transform(self.input.table(rows.slice(start, size), branch.features))
             yield start, block
             start += size
             if sparse.issparse(block):
                 size = _MOST_ROWS
+
+
+@contextmanager
+def _naming(rows: pl.DataFrame) -> Iterator[None]:
+    try:
+        yield
+    except WhyframeError:
+        raise
+    except Exception as error:  # The user's own steps can raise anything.
+        raise WhyframeError(
+            f"The Pipeline cannot transform the columns {listing(rows.columns)}: "
+            f"{str(error).strip().rstrip('.')[:400]}. Give it values and types like those that it "
+            "was fitted on."
+        ) from error
 
 
 def _split(whole: Branch) -> list[Branch]:
@@ -189,11 +210,11 @@ def _split(whole: Branch) -> list[Branch]:
     ]
 
 
-def _block_columns(block: Any, places: list[int], absent: float) -> list[pl.Series]:
+def block_columns(block: Any, places: list[int], absent: float) -> list[pl.Series]:
     if not places:
         return []
     if sparse.issparse(block):
-        return sparse_columns(block.tocsr()[:, places], absent)
+        return dense_columns(block.tocsr()[:, places], absent)
     chosen = block.iloc[:, places] if hasattr(block, "iloc") else block[:, places]
     return as_frame(chosen).get_columns()
 

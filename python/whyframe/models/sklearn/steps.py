@@ -1,6 +1,6 @@
 """What a Pipeline is made of, and which raw column is behind each transformed one."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,15 +11,19 @@ from sklearn.feature_selection import RFE, SelectorMixin
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from whyframe.columns.feature import UNKNOWN, Feature
 from whyframe.errors import WhyframeError
 from whyframe.libraries import home_of
 from whyframe.models import boosters
-from whyframe.models.estimator_input import is_skipped
+from whyframe.models.parts import is_skipped
+from whyframe.models.sklearn import private
+from whyframe.models.sklearn.labels import levels_of
+from whyframe.models.sklearn.private import Unreadable
 
-#: These keep NaN as it is, and keep a sparse matrix sparse.
-SCALERS = (preprocessing.StandardScaler, preprocessing.MaxAbsScaler, preprocessing.RobustScaler)
 _ONE_TO_ONE = (
-    *SCALERS,
+    preprocessing.StandardScaler,
+    preprocessing.MaxAbsScaler,
+    preprocessing.RobustScaler,
     preprocessing.Binarizer,
     preprocessing.MinMaxScaler,
     preprocessing.PowerTransformer,
@@ -35,10 +39,8 @@ _WRAPPERS = {
     "FrozenEstimator": "estimator",
     "TunedThresholdClassifierCV": "estimator_",
 }
-
-
-class Unreadable(Exception):
-    """A sentence that says why a model can only be a black box."""
+_THRESHOLDS = ("FixedThresholdClassifier", "TunedThresholdClassifierCV")
+SCORING_METHODS = ("predict", "predict_proba", "decision_function", "score_samples")
 
 
 def is_own(estimator: Any, libraries: tuple[str, ...] = ("sklearn",)) -> bool:
@@ -54,13 +56,35 @@ def check_fitted(estimator: Any) -> None:
             raise boosters.not_fitted(estimator) from None
 
 
+def foreign_methods(estimator: Any) -> list[str]:
+    """The ways of predicting that a subclass, or the user, has replaced."""
+    found = ((name, getattr(estimator, name, None)) for name in SCORING_METHODS)
+    homes = ((name, getattr(method, "__module__", None)) for name, method in found if method)
+    return [name for name, home in homes if not str(home).startswith("sklearn.")]
+
+
+def _wrapper_kinds(estimator: Any) -> list[str]:
+    kinds = [kind.__name__ for kind in type(estimator).__mro__ if kind.__name__ in _WRAPPERS]
+    return kinds if kinds and (is_own(estimator) or not foreign_methods(estimator)) else []
+
+
+def has_threshold(estimator: Any) -> bool:
+    """Whether a threshold classifier stands between `predict` and the scores."""
+    if kinds := _wrapper_kinds(estimator):
+        inner = getattr(estimator, _WRAPPERS[kinds[0]], None)
+        return kinds[0] in _THRESHOLDS or has_threshold(inner)
+    return isinstance(estimator, Pipeline) and has_threshold(estimator.steps[-1][1])
+
+
 def unwrap(estimator: Any) -> Any:
     """The estimator inside any fitted searches and other plain wrappers."""
-    kinds = [kind.__name__ for kind in type(estimator).__mro__ if kind.__name__ in _WRAPPERS]
+    kinds = _wrapper_kinds(estimator)
     if not kinds:
         return estimator
     if hasattr(estimator, _WRAPPERS[kinds[0]]):
         return unwrap(getattr(estimator, _WRAPPERS[kinds[0]]))
+    if kinds[0] == "FixedThresholdClassifier":  # Around a fitted model, it needs no fit.
+        return unwrap(estimator.estimator)
     if kinds[0] == "BaseSearchCV" and hasattr(estimator, "cv_results_"):
         raise WhyframeError(
             f"This {type(estimator).__name__} kept no model. Fit it with refit=True, or fit an "
@@ -97,7 +121,7 @@ def branches(step: Any) -> list[tuple[str, Any, list[int], bool]]:
     for name, transformer, selection in step.transformers_:
         place = step.output_indices_[name]
         if place.stop > place.start:
-            positions = list(map(int, step._transformer_to_input_indices[name]))
+            positions = private.branch_inputs(step, name)
             found.append((name, transformer, positions, np.isscalar(selection)))
     return found
 
@@ -116,11 +140,23 @@ class Origin:
 class Tracer:
     """Follows raw columns through fitted steps, and notes what they meet on the way."""
 
-    #: The raw columns that some step reads as labels, and those whose labels are text.
-    categorical: set[int] = field(default_factory=set)
-    textual: set[int] = field(default_factory=set)
+    #: The raw columns that some step reads as labels.
+    labelled: dict[int, Feature] = field(default_factory=dict)
     #: The most columns between two steps.
     widest: int = 1
+
+    def note(self, origin: Origin, feature: Feature) -> None:
+        """Some step reads a column as `feature`, which holds for the raw one if it is intact."""
+        if origin.intact and origin.feature is not None and feature.has_levels:
+            self.labelled.setdefault(origin.feature, feature)
+
+    def features(self, first: Any, count: int) -> list[Feature]:
+        """A leading ColumnTransformer may do without some columns, such as an id or the target."""
+        read: Container[int] = range(count)
+        if type(first) is compose.ColumnTransformer and hasattr(first, "feature_names_in_"):
+            read = {at for _, _, positions, _ in branches(first) for at in positions}
+        dropped = Feature(optional=True)
+        return [self.labelled.get(at, UNKNOWN if at in read else dropped) for at in range(count)]
 
     def chain(self, steps: Sequence[Any], columns: list[Origin], width: int | None) -> list[Origin]:
         """`width` is the number of columns that come out, if known."""
@@ -139,7 +175,8 @@ class Tracer:
         if is_passthrough(step):
             return columns
         if isinstance(step, _VECTORISERS):
-            self.textual.update(origin.feature for origin in columns if origin.feature is not None)
+            for origin in columns:
+                self.note(Origin(origin.feature, intact=True), Feature("text"))
         elif type(step) is FeatureUnion:
             members = (member for _, member in step.transformer_list if member != "drop")
             return [out for own in members for out in self.chain(_flatten(own), columns, None)]
@@ -152,10 +189,7 @@ class Tracer:
             return [columns[at] for at in kept] + [Origin(columns[at].feature) for at in flags]
         if type(step) in _ENCODERS:
             for origin, labels in zip(columns, step.categories_, strict=True):
-                if origin.intact and origin.feature is not None:
-                    self.categorical.add(origin.feature)
-                    if isinstance(labels[0], str):
-                        self.textual.add(origin.feature)
+                self.note(origin, Feature.of(levels_of(labels)))
         if is_own(step) and (counts := _counts(step, len(columns))) is not None:
             pairs = zip(columns, counts, strict=True)
             return [Origin(origin.feature) for origin, count in pairs for _ in range(count)]
@@ -194,7 +228,7 @@ def _counts(step: Any, count: int) -> Sequence[int] | None:
         case preprocessing.FunctionTransformer() if _is_elementwise(step.func):
             return [1] * count
         case preprocessing.OneHotEncoder():
-            return [*step._n_features_outs]
+            return private.indicator_counts(step)
         case preprocessing.TargetEncoder():
             return [len(step.encodings_) // count] * count
         case preprocessing.KBinsDiscretizer():

@@ -3,14 +3,19 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, pairwise
+from itertools import accumulate
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from whyframe.models.sklearn.steps import Unreadable
-from whyframe.models.trees import Encoder, Input, Tree, TreeModel
+from whyframe.columns.feature import Feature, Features
+from whyframe.columns.storage import Form
+from whyframe.models.check import Reference
+from whyframe.models.encoders import Encoder
+from whyframe.models.sklearn.private import Unreadable
+from whyframe.models.trees import Input, Tree, TreeModel
 
 
 @dataclass(frozen=True)
@@ -30,11 +35,32 @@ class _SideBySide(Encoder):
     def encode(self, rows: pl.DataFrame) -> list[pl.Series]:
         return [column for member in self.members for column in member.encode(rows)]
 
-    def shown(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
-        return self.members[0].shown(rows)
+    @property
+    def calls_estimator(self) -> bool:
+        return any(member.calls_estimator for member in self.members)
 
-    def text_features(self) -> frozenset[int]:
-        return self.members[0].text_features()
+    def features(self) -> Sequence[Feature]:
+        return self.members[0].features()
+
+    def features_in(self, rows: pl.DataFrame) -> Sequence[Feature] | None:
+        return self.members[0].features_in(rows)
+
+    def given(self, features: Features, form: Form | None) -> Encoder:
+        return _SideBySide([member.given(features, form) for member in self.members])
+
+
+@dataclass(frozen=True)
+class _References(Reference):
+    members: Sequence[Reference]
+    tolerance: float = 1e-9
+
+    def of_table(self, table: Any, encoder: _SideBySide) -> ArrayLike:
+        pairs = zip(self.members, encoder.members, strict=True)
+        return np.column_stack([member.of_table(table, part) for member, part in pairs])
+
+    def of_rows(self, rows: pl.DataFrame, encoder: _SideBySide) -> ArrayLike:
+        pairs = zip(self.members, encoder.members, strict=True)
+        return np.column_stack([member.of_rows(rows, part) for member, part in pairs])
 
 
 def join(members: Sequence[TreeModel]) -> TreeModel:
@@ -50,20 +76,16 @@ def join(members: Sequence[TreeModel]) -> TreeModel:
             tree.input, tree.output = tree.input + len(inputs), output
             trees.append(tree)
         inputs += [replace(own, column=own.column + starts[output]) for own in member.inputs]
-    checks = [member.reference for member in members if member.reference is not None]
-
-    def predict(rows: pl.DataFrame, columns: Sequence[pl.Series]) -> ArrayLike:
-        parts = (columns[start:stop] for start, stop in pairwise(starts))
-        return np.column_stack([c.predict(rows, p) for c, p in zip(checks, parts, strict=True)])
-
+    checks = [member.reference for member in members if isinstance(member.reference, Reference)]
     return replace(
         first,
         n_outputs=len(members),
         labels=None,
         classifier=False,
+        decision=None,
         trees=trees,
         inputs=inputs,
         intercept=[member.intercept[0] for member in members],
         encoder=_SideBySide([member.encoder for member in members]),
-        reference=replace(checks[0], predict=predict) if len(checks) == len(members) else None,
+        reference=_References(checks, checks[0].tolerance) if len(checks) == len(members) else None,
     )

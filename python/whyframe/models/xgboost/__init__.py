@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
@@ -12,11 +11,15 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from whyframe import _native
+from whyframe.columns.feature import Features
 from whyframe.errors import WhyframeError
 from whyframe.models import black_box, boosters
 from whyframe.models.boosters import require
+from whyframe.models.check import Reference
+from whyframe.models.encoders import Encoder
 from whyframe.models.model import Model, ReadOptions
-from whyframe.models.trees import Input, Reference, TreeModel
+from whyframe.models.subclasses import follow_overrides, overriding
+from whyframe.models.trees import Input, TreeModel
 from whyframe.models.xgboost import objectives
 from whyframe.models.xgboost.categories import encoder_of
 from whyframe.models.xgboost.layout import Document, Layout
@@ -35,7 +38,7 @@ class _Estimator:
     classes: ArrayLike
 
 
-def read(source: Any, hints: ReadOptions) -> Model:
+def read(source: Any, options: ReadOptions) -> Model:
     kinds = {kind.__name__ for kind in type(source).__mro__}
     estimator = None
     if "XGBModel" in kinds:
@@ -48,24 +51,60 @@ def read(source: Any, hints: ReadOptions) -> Model:
     else:
         raise boosters.not_a_model(source, "XGBoost")
 
-    xgboost = import_module("xgboost")
     try:
-        with xgboost.config_context(verbosity=0):
-            document = _native.read_ubjson(bytes(booster.save_raw("ubj")))
-    except xgboost.core.XGBoostError as error:
+        document = _document(booster)
+    except import_module("xgboost").core.XGBoostError as error:
         raise boosters.not_fitted(source) from error
     if _is_linear(document):
         link = objectives.link_of(document["learner"]["objective"]["name"], 1, document["version"])
-        return black_box.read(source, hints, _LINEAR, link=link)
-    model, rounds = _model(document, estimator, hints)
+        return black_box.read(source, options, _LINEAR, link=link)
+    model, rounds = _model(document, estimator, options)
     if rounds:  # To XGBoost, no rounds means all of them.
-        model.reference = _reference(source, booster, rounds, _missing(estimator), len(model.trees))
-    return model
+        # XGBoost adds in single precision, so each tree may cost one rounding.
+        tolerance = 1e-5 + len(model.trees) * 2.0**-24
+        twin = overriding(source, "xgboost")
+        model.reference = _Reference(twin, booster, rounds, _missing(estimator), tolerance)
+    return follow_overrides(source, "xgboost", model, options)
 
 
-def read_file(content: bytes, hints: ReadOptions) -> Model:
+def _document(booster: Any) -> Document:
+    with import_module("xgboost").config_context(verbosity=0):
+        document: Document = _native.read_ubjson(bytes(booster.save_raw("ubj")))
+    return document
+
+
+def booster_of(source: Any) -> Any:
+    """None if an estimator is not fitted."""
+    return source if hasattr(source, "save_raw") else getattr(source, "_Booster", None)
+
+
+def category_encoder(source: Any) -> tuple[Encoder, bool] | None:
+    """For a model with categorical columns, and whether its version forgets their labels."""
+    booster = booster_of(source)
+    if "c" not in (getattr(booster, "feature_types", None) or ()):
+        return None
+    document = _document(booster)
+    if _is_linear(document):
+        return None
+    forgets = list(document["version"]) < [3, 1]
+    return encoder_of(document, {}, len(booster.feature_types)), forgets
+
+
+def traits(source: Any) -> boosters.Traits:
+    name = json.loads(booster_of(source).save_config())["learner"]["objective"]["name"]
+    return boosters.Traits(objectives.kind_of(name))
+
+
+def read_file(content: bytes, options: ReadOptions) -> Model:
     binary = content[1:2] in b"LlIiU"
     document = _native.read_ubjson(content) if binary else json.loads(content.decode("utf-8-sig"))
+    version = list(document["version"])
+    old = f"XGBoost {'.'.join(map(str, version))}" if [1] <= version < [1, 7] else None
+    with boosters.blaming_age(old, "XGBoost 1.7"):
+        return _read_document(document, options)
+
+
+def _read_document(document: Document, options: ReadOptions) -> Model:
     if _is_linear(document):
         raise WhyframeError(
             f"{_LINEAR} Load it with xgboost.Booster(model_file=...) and pass that, with a "
@@ -77,7 +116,7 @@ def read_file(content: bytes, hints: ReadOptions) -> Model:
         saved = json.loads(saved)
         classifier = saved.get("_estimator_type") == "classifier"
         estimator = _Estimator(classifier, saved.get("missing"), saved.get("classes_", ()))
-    return _model(document, estimator, hints)[0]
+    return _model(document, estimator, options)[0]
 
 
 def _is_linear(document: Document) -> bool:
@@ -90,7 +129,7 @@ def _missing(estimator: _Estimator | None) -> float:
 
 
 def _model(
-    document: Document, estimator: _Estimator | None, hints: ReadOptions
+    document: Document, estimator: _Estimator | None, options: ReadOptions
 ) -> tuple[TreeModel, int]:
     """Also returns the number of rounds in use."""
     learner = document["learner"]
@@ -109,7 +148,7 @@ def _model(
     # An estimator predicts up to its best round, and a Booster with every round.
     best = None if estimator is None else learner["attributes"].get("best_iteration")
     layout = Layout(learner["gradient_booster"], width, None if best is None else int(best) + 1)
-    if not layout.has_covers and hints.background is None:
+    if not layout.has_covers and options.columns is None:
         raise WhyframeError(
             "XGBoost before 3.2 keeps no training counts for vector leaves. Pass a background, "
             "or fit the model with a newer version."
@@ -122,43 +161,59 @@ def _model(
         classifier = estimator.classifier
     classifier = classifier and (width == 1 or classes > 1)  # Else they are independent labels.
     span = None if math.isnan(missing) else (missing, missing)
+    encoder = encoder_of(document, layout.highest_codes(), count)
     model = TreeModel(
-        features=names,
-        feature_count=count,
+        features=Features(names, encoder.features(), absent=math.nan),
         n_outputs=width,
         link=boosters.as_probability(link) if classifier else link,
         labels=boosters.class_labels(estimator.classes, width)
         if classifier and estimator
         else None,
         classifier=classifier,
-        absent=math.nan,
+        # The estimator cuts even a margin at a half.
+        decision=0.5 if classifier and objective == "binary:logitraw" else None,
+        objective=objectives.kind_of(objective),
         trees=trees,
         inputs=[Input(column, single=True, missing=span) for column in range(count)],
         intercept=objectives.intercept_of(settings["base_score"], link, width).tolist(),
-        encoder=encoder_of(document, layout, count, hints),
+        encoder=encoder,
     )
     return model, layout.rounds
 
 
-def _reference(source: object, booster: Any, rounds: int, missing: float, trees: int) -> Reference:
-    def predict(_: pl.DataFrame, columns: Sequence[pl.Series]) -> ArrayLike:
-        def table() -> object:
-            matrix = boosters.as_matrix(columns).clip(-1e38, 1e38)
-            names = booster.feature_names
-            return xgboost.DMatrix(matrix, feature_names=names) if source is booster else matrix
+@dataclass(frozen=True)
+class _Reference(Reference):
+    #: The user's object, if it has methods of its own.
+    source: object
+    booster: Any
+    rounds: int
+    missing: float
+    tolerance: float = 1e-5
+
+    def of_table(self, table: Any, encoder: Encoder) -> ArrayLike:
+        boosters.require_as_fitted(table, encoder.features())
+        return self._scores(table, table)
+
+    def of_rows(self, rows: pl.DataFrame, encoder: Encoder) -> ArrayLike:
+        matrix = boosters.as_matrix(encoder.encode(rows))
+        return self._scores(matrix, matrix.clip(-1e38, 1e38))
+
+    def _scores(self, table: Any, finite: Any) -> ArrayLike:
+        def for_overrides() -> object:
+            if not hasattr(self.source, "save_raw"):
+                return finite
+            names = self.booster.feature_names
+            return xgboost.DMatrix(finite, feature_names=names, enable_categorical=True)
 
         xgboost = import_module("xgboost")
         with xgboost.config_context(verbosity=0):
-            boosters.check_overrides(source, "xgboost", table)
             # In place, because a DMatrix refuses infinite values.
-            margins: ArrayLike = booster.inplace_predict(
-                boosters.as_matrix(columns),
-                iteration_range=(0, rounds),
+            margins: ArrayLike = self.booster.inplace_predict(
+                table,
+                iteration_range=(0, self.rounds),
                 predict_type="margin",
-                missing=missing,
+                missing=self.missing,
                 validate_features=False,
             )
+            boosters.check_overrides(self.source, "xgboost", for_overrides)
         return margins
-
-    # XGBoost adds in single precision, so each tree may cost one rounding.
-    return Reference(predict, tolerance=1e-5 + trees * 2.0**-24)

@@ -1,7 +1,7 @@
 """XGBoost's categorical columns: labels since version 3.1, and plain codes in any version."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -9,13 +9,15 @@ import numpy as np
 import polars as pl
 
 from whyframe.columns.coding import Codes, Coding, Levels, Numbers
+from whyframe.columns.feature import Feature, Features
 from whyframe.columns.series import as_text, is_text, label_text
+from whyframe.columns.storage import Form
 from whyframe.errors import WhyframeError, listing
 from whyframe.models import boosters
-from whyframe.models.boosters import Labels, require
-from whyframe.models.model import ReadOptions
-from whyframe.models.trees import ColumnEncoder
-from whyframe.models.xgboost.layout import Document, Layout
+from whyframe.models.boosters import require
+from whyframe.models.encoders import ColumnEncoder, Encoder, feature_of
+from whyframe.models.model import Labels, given_levels
+from whyframe.models.xgboost.layout import Document
 
 #: The width in bits of each unsigned type of label. They may be stored as signed numbers.
 _UNSIGNED = {10: 8, 12: 16, 14: 32, 16: 64}
@@ -24,14 +26,15 @@ _COUNTS_BYTES = [3, 4]
 
 
 @dataclass(frozen=True)
-class Encoder(ColumnEncoder):
+class XGBoostColumns(ColumnEncoder):
     """Also keeps a fraction below zero from being truncated to code 0: XGBoost finds it invalid."""
 
-    categorical: Sequence[int]
+    #: For each feature that has a categorical split, the highest code that one lists.
+    highest: Mapping[int, int]
 
     def encode(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
         columns = super().encode(rows)
-        for at in self.categorical:
+        for at in self.highest:
             if rows.to_series(at).dtype.is_numeric() and columns[at].dtype.is_float():
                 codes = columns[at].cast(pl.Float32).to_numpy()
                 if (fractions := (codes > -1) & (codes < 0)).any():
@@ -39,9 +42,37 @@ class Encoder(ColumnEncoder):
                     columns[at] = pl.Series(columns[at].name, np.where(fractions, -1.5, codes))
         return columns
 
-    def text_features(self) -> frozenset[int]:
-        cut = (at for at, coding in enumerate(self.codings) if isinstance(coding, CutLabels))
-        return super().text_features().union(cut)
+    def features(self) -> Sequence[Feature]:
+        return [
+            Feature("text") if isinstance(c, CutLabels) else feature_of(c) for c in self.codings
+        ]
+
+    def given(self, features: Features, form: Form | None) -> Encoder:
+        if form is None:
+            return self
+        boosters.check_no_codes_for_labels(self.codings, features, form)
+        return replace(self, codings=boosters.with_pandas_codes(self.codings, features, form))
+
+    def with_categories(
+        self, features: Features, given: Mapping[int, Labels]
+    ) -> tuple[Encoder, dict[int, Levels]]:
+        codings, codes = list(self.codings), {}
+        for at, labels in given.items():
+            name, stored = features.name(at), codings[at]
+            if isinstance(stored, Levels):
+                boosters.check_same_labels(name, labels, tuple(stored.labels))
+                continue
+            if isinstance(stored, CutLabels) and not stored.stores(labels):
+                raise WhyframeError(
+                    f"categories= gives {listing(labels, 5)} for {name!r}, which are not the "
+                    "labels that the model was fitted with. Give all of those, in their order."
+                )
+            boosters.check_enough_labels(name, labels, self.highest.get(at, -1))
+            if isinstance(stored, CutLabels):
+                codings[at] = given_levels(labels, unseen=None)
+            else:
+                codes[at] = given_levels(labels, unseen=None)
+        return replace(self, codings=codings), codes
 
 
 @dataclass(frozen=True)
@@ -97,42 +128,24 @@ class CutLabels(Codes):
         return sizes in lengths and "".join(texts).encode().startswith(self.content)
 
 
-def encoder_of(document: Document, layout: Layout, count: int, hints: ReadOptions) -> Encoder:
+def encoder_of(document: Document, highest: Mapping[int, int], count: int) -> XGBoostColumns:
     learner = document["learner"]
-    names = hints.features or learner.get("feature_names")
-    given = boosters.given_labels(hints, names)
+    model = learner["gradient_booster"].get("gbtree", learner["gradient_booster"])["model"]
     types = learner.get("feature_types") or ["q"] * count
-    stored = layout.model.get("cats", {}).get("enc") or [{"values": []}] * count
+    stored = model.get("cats", {}).get("enc") or [{"values": []}] * count
     require(len(types) == len(stored) == count, "features are missing")
-    highest = layout.highest_codes()
 
     codings: list[Coding] = []
     for at, entry in enumerate(stored):
         labels = _stored_labels(entry, list(document["version"]))
-        if at in given:
-            codings.append(_given_levels(names[at], given[at], labels, highest.get(at, -1)))
-        elif isinstance(labels, CutLabels):
+        if isinstance(labels, CutLabels):
             codings.append(labels)
         elif labels:
             require(highest.get(at, -1) < len(labels), "labels are missing")
             codings.append(boosters.recorded_levels(labels, unseen=None))
         else:
             codings.append(Codes() if types[at] == "c" or at in highest else Numbers())
-    return Encoder(codings, [at for at in highest if 0 <= at < count])
-
-
-def _given_levels(name: str, given: Labels, stored: Labels | CutLabels, highest: int) -> Levels:
-    if isinstance(stored, CutLabels):
-        if not stored.stores(given):
-            raise WhyframeError(
-                f"categories= gives {listing(given, 5)} for {name!r}, which are not the labels "
-                "that the model was fitted with. Give all of those, in their order."
-            )
-    elif stored:
-        boosters.check_same_labels(name, given, stored)
-        return boosters.recorded_levels(stored, unseen=None)
-    boosters.check_enough_labels(name, given, highest)
-    return Levels(given, unseen=None, numbers="codes")
+    return XGBoostColumns(codings, {at: code for at, code in highest.items() if 0 <= at < count})
 
 
 def _stored_labels(entry: Any, version: list[int]) -> Labels | CutLabels:

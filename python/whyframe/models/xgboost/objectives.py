@@ -6,6 +6,7 @@ from whyframe.arrays import Floats
 from whyframe.errors import WhyframeError
 from whyframe.models import links
 from whyframe.models.links import Link
+from whyframe.models.model import Objective
 
 CLASSIFYING = ("binary:", "multi:")
 #: XGBoost's margin of safety round 0 and 1.
@@ -14,6 +15,7 @@ _EPSILON = np.float32(1e-6)
 _SORTS_QUANTILES = [3, 4]
 _REGRESSIONS = ["linear", "squarederror", "squaredlogerror", "pseudohubererror"]
 _REGRESSIONS += ["absoluteerror", "quantileerror", "expectileerror"]
+_SURVIVAL: dict[str, Objective] = {"survival:cox": "cox", "survival:aft": "aft"}
 _LINKS = {
     **{f"reg:{name}": links.IDENTITY for name in _REGRESSIONS},
     **{f"rank:{name}": links.SCORE for name in ("pairwise", "ndcg", "map")},
@@ -37,6 +39,10 @@ def link_of(objective: str, width: int, version: list[int]) -> Link:
     if objective == "reg:quantileerror" and width > 1 and version >= _SORTS_QUANTILES:
         return Link("sorted", "score", "prediction")
     return _LINKS[objective]
+
+
+def kind_of(objective: str) -> Objective | None:
+    return "ranking" if objective.startswith("rank:") else _SURVIVAL.get(objective)
 
 
 def intercept_of(base_score: str, link: Link, width: int) -> Floats:

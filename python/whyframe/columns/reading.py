@@ -1,0 +1,104 @@
+"""From one column of pandas or NumPy to Polars, with a note of how it was stored."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from whyframe.columns.series import is_gap, nameless, object_text
+from whyframe.columns.storage import OBJECT, Objects, Storage
+
+Read = tuple[pl.Series, Storage]
+#: Polars gives these back as they were.
+_PLAIN = {str, int, float, bool}
+
+
+def from_array(name: str, values: NDArray[Any], nan_to_null: bool = False) -> Read:
+    """The memory is copied, so that a later edit cannot change a background or a result."""
+    if isinstance(values, np.ma.MaskedArray):
+        column, storage = from_array(name, values.data)
+        return column.scatter(np.flatnonzero(np.ma.getmaskarray(values)), None), storage
+    if values.dtype == OBJECT:
+        return _from_objects(name, values)
+    if values.dtype.kind not in "biuf":
+        return _from_arrow(name, values.copy())
+    native = values.dtype.newbyteorder("=")
+    unusual = native.kind == "f" and native.itemsize not in (4, 8)
+    numbers = np.array(values, np.float64 if unusual else native)
+    column = pl.Series(name, numbers, nan_to_null=nan_to_null)
+    return column, Storage(native, column.dtype)
+
+
+def from_pandas(name: str, series: Any) -> Read:
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype):
+        return from_array(name, series.to_numpy(), nan_to_null=True)
+    if dtype.name == "category":
+        return _from_category(name, series.array)
+    if hasattr(dtype, "fill_value"):
+        column, _ = from_pandas(name, series.sparse.to_dense())
+        return column, Storage(dtype, column.dtype)
+    return _from_arrow(name, series.array.copy())
+
+
+def _from_category(name: str, category: Any) -> Read:
+    """Ordered text becomes an Enum, other text Categorical, and numbers stay numbers."""
+    labels, _ = from_pandas("", category.categories)
+    values = labels
+    if labels.dtype == pl.String:
+        distinct = labels.unique(maintain_order=True)
+        values = labels.cast(pl.Enum(distinct) if category.ordered else pl.Categorical)
+    codes = category.codes.astype(np.int64)
+    column = values.extend_constant(None, 1).gather(codes).alias(name)  # A gap's code is -1.
+    return column, Storage(category.dtype, column.dtype, labels=labels)
+
+
+def _inferred(name: str, values: Any) -> pl.Series | None:
+    """The column in the type that Arrow finds for it, if there is one."""
+    import pyarrow as pa
+
+    try:
+        array = pa.array(values, from_pandas=True)
+        if isinstance(array.type, pa.BaseExtensionType):
+            return None
+        try:
+            return pl.Series(name, array)
+        except pl.exceptions.PolarsError:
+            if not pa.types.is_timestamp(array.type):
+                return None
+            # Polars has no zones that are a bare offset.
+            return pl.Series(name, array.cast(pa.timestamp(array.type.unit, "UTC")))
+    except (pa.ArrowException, OverflowError, TypeError):
+        return None
+
+
+def _as_text(name: str, values: Any) -> tuple[pl.Series, dict[Any, object]]:
+    """For values that share no type. Also gives those that are not text, by their text."""
+    texts = [None if is_gap(value) else object_text(value) for value in values]
+    pairs = zip(texts, values, strict=True)
+    objects = {t: value for t, value in pairs if t is not None and not isinstance(value, str)}
+    return pl.Series(name, texts, pl.String), objects
+
+
+def _from_arrow(name: str, values: Any) -> Read:
+    column, objects = _inferred(name, values), dict[Any, object]()
+    if column is None:
+        column, objects = _as_text(name, values)
+    return column, Storage(values.dtype, column.dtype, objects=objects)
+
+
+def _from_objects(name: str, cells: Objects) -> Read:
+    column, objects, merges = _inferred(name, cells), dict[Any, object](), False
+    if column is None:
+        column, objects = _as_text(name, cells)
+        kinds = {(text, type(cell)) for text, cell in zip(column, cells, strict=True) if text}
+        merges = len(kinds) > len(dict(kinds))
+    missing = nameless(column).is_null().to_numpy()
+    if column.dtype != pl.String and not column.dtype.is_nested():
+        present = cells[~missing]
+        types = set(map(type, present))
+        if len(types) > 1 or not types <= _PLAIN:
+            objects = dict(zip(nameless(column).drop_nulls().to_list(), present, strict=True))
+    gaps = dict(zip(map(type, cells[missing]), cells[missing], strict=True))
+    return column, Storage(OBJECT, column.dtype, tuple(gaps.values()), objects, merges)
