@@ -1,0 +1,99 @@
+"""Making an Explainer, and what it says of itself."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from whyframe.errors import check_choice, listing
+from whyframe.expressions import Expressions
+from whyframe.frames.batch import LocalMethod
+from whyframe.frames.lazy import run_local
+from whyframe.games.scales import Scale
+from whyframe.methods.predict import Predict
+from whyframe.subject import Names, Subject, as_names
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeVar
+
+    #: A LazyFrame gives a LazyFrame, and any other table a DataFrame.
+    Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame, default=pl.DataFrame)
+
+
+class Core:
+    def __init__(
+        self,
+        model: object,
+        background: Any = None,
+        *,
+        scale: Scale = "raw",
+        outputs: object = None,
+        labels: Iterable[object] | None = None,
+        groups: Mapping[str, Names] | None = None,
+        features: Names | None = None,
+        categories: Mapping[str, Any] | None = None,
+    ) -> None:
+        self._subject = Subject.read(
+            model, background, scale, outputs, labels, groups, features, categories
+        )
+
+    def __repr__(self) -> str:
+        subject = self._subject
+        rows = "no" if subject.background is None else f"{subject.background.height:,} rows of"
+        return (
+            f"<Explainer of the {subject.unit} of {listing(self.outputs, 5)}: "
+            f"{len(subject.model.features)} features, {rows} background>"
+        )
+
+    @property
+    def features(self) -> list[str] | None:
+        """The columns that the model reads, in its order; None if it takes them by position."""
+        background, names = self._subject.background, self._subject.model.features.names
+        if names is None:
+            return None
+        return list(names) if background is None else background.columns
+
+    @property
+    def outputs(self) -> list[str]:
+        """The labels that are explained."""
+        return list(self._subject.outputs.labels)
+
+    @property
+    def base(self) -> dict[str, float]:
+        """The average prediction of each output, with which rows are compared."""
+        subject = self._subject
+        return dict(
+            zip(
+                self.outputs,
+                subject.outputs.scores(subject.game.base()[:, 0], subject.unit).tolist(),
+                strict=True,
+            )
+        )
+
+    @property
+    def expr(self) -> Expressions:
+        """`shap`, `reasons` and `predict` as Polars expressions."""
+        return Expressions(self._subject)
+
+    def predict(
+        self, data: Frame | Any, *, scale: Scale | None = None, progress: bool | None = None
+    ) -> Frame:
+        """The model's predictions, in a column for each output, on either scale.
+
+        Columns bear their outputs' labels, and lines follow the data's order. To put predictions
+        beside other columns, use `expr.predict()`, which is one column named `prediction`.
+        """
+        check_choice("scale", scale, (None, "raw", "response"))
+        return self._local(lambda _: Predict(scale), data, None, (), progress)
+
+    def _local(
+        self,
+        method: Callable[[Subject], LocalMethod],
+        data: Frame | Any,
+        id: str | None,
+        keep: Names,
+        progress: bool | None,
+    ) -> Frame:
+        return run_local(self._subject, method, data, id, as_names(keep), progress)  # type: ignore[return-value]
