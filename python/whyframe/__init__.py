@@ -35,6 +35,10 @@ __all__ = [
 # Names load on first use, so that `whyframe --help` does not wait for Polars or Altair.
 _HOMES = {
     "Explainer": "explainer",
+    "blend": "models.blend",
+    "changed_rows": "methods.counterfactual.changed_rows",
+    "mean_contribution": "views.mean_contribution",
+    **dict.fromkeys(["from_shap", "to_shap", "wide"], "bridges"),
     "correlated": "methods.correlated",
     "lime_image": "methods.lime.image",
     "lime_text": "methods.lime.text",

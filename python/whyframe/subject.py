@@ -66,6 +66,8 @@ class Subject:
         groups: Mapping[str, Names] | None,
         features: Names | None,
         categories: Mapping[str, Any] | None,
+        weight: str | None = None,
+        offset: str | None = None,
     ) -> "Subject":
         """Check and resolve the arguments of `Explainer`."""
         check_not_forked()
@@ -77,7 +79,7 @@ class Subject:
             background = as_frame(background)  # A query or a stream is read only once.
         columns = None if background is None else column_names(background)
         model, rows, stored = (
-            read_model(source, ReadOptions(names, categories, columns)),
+            read_model(source, ReadOptions(names, categories, columns, offset, weight)),
             None,
             None,
         )

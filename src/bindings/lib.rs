@@ -3,8 +3,11 @@
 #![forbid(unsafe_code)]
 
 mod columns;
+mod counterfactual;
 mod hashing;
+mod hybrids;
 mod labels;
+mod leaf_tables;
 mod profiles;
 mod ranking;
 mod runner;
@@ -28,6 +31,9 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     hashing::register(module)?;
     labels::register(module)?;
     profiles::register(module)?;
+    counterfactual::register(module)?;
+    leaf_tables::register(module)?;
+    hybrids::register(module)?;
     ranking::register(module)?;
     shapley::register(module)?;
     surrogate::register(module)?;

@@ -5,9 +5,12 @@
 
 mod binning;
 pub mod break_down;
+pub mod counterfactual;
 mod ensemble;
 mod error;
 pub mod hashed;
+pub mod hybrids;
+pub mod leaf_tables;
 mod predict;
 mod profiles;
 mod shap;

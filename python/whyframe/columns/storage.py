@@ -216,7 +216,7 @@ def _unlisted(column: pl.Series, labels: pl.Series) -> pl.Series:
     distinct = as_text(distinct).cast(pl.String) if is_text(distinct) else distinct
     listed = set(labels.to_list())
     return distinct.filter(
-        pl.Series([value not in listed for value in distinct], dtype=bool)
+        pl.Series([value not in listed for value in distinct], dtype=pl.Boolean)
     ).sort()
 
 

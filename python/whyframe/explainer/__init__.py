@@ -1,12 +1,14 @@
 """The front door: signatures, docstrings and delegation, in a module for each question."""
 
+from whyframe.explainer.decisions import DecisionMethods
+from whyframe.explainer.monitoring import MonitoringMethods
 from whyframe.explainer.rows import RowMethods
 from whyframe.explainer.whole_model import WholeModelMethods
 
 __all__ = ["Explainer"]
 
 
-class Explainer(RowMethods, WholeModelMethods):
+class Explainer(RowMethods, WholeModelMethods, DecisionMethods, MonitoringMethods):
     """Says why a model predicted what it did.
 
     `data` is a Polars DataFrame, or a pandas, Arrow, NumPy or SciPy table; columns match by name.
@@ -40,4 +42,8 @@ class Explainer(RowMethods, WholeModelMethods):
             a frame of exactly its width, in order.
         categories: For a model fitted on codes: each column's labels in code order, or its Enum,
             or the whole training schema. Text is then read as labels, and integers as codes.
+        weight: A column of row weights, such as exposure. It weighs the background, and `data` in
+            every method that averages over rows.
+        offset: A column that is added to the margin, as `init_score`, `base_margin` or `baseline`
+            was in fitting. It plays as one more feature.
     """

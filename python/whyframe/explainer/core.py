@@ -34,9 +34,11 @@ class Core:
         groups: Mapping[str, Names] | None = None,
         features: Names | None = None,
         categories: Mapping[str, Any] | None = None,
+        weight: str | None = None,
+        offset: str | None = None,
     ) -> None:
         self._subject = Subject.read(
-            model, background, scale, outputs, labels, groups, features, categories
+            model, background, scale, outputs, labels, groups, features, categories, weight, offset
         )
 
     def __repr__(self) -> str:

@@ -34,6 +34,10 @@ class ReadOptions:
     categories: Mapping[str, Any] | None = None
     #: The background's column names, if there is a background.
     columns: Sequence[str] | None = None
+    #: The column that is added to the margin.
+    offset: str | None = None
+    #: The column of row weights, which is no feature unless the model says so.
+    weight: str | None = None
 
 
 @dataclass(frozen=True)
