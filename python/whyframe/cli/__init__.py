@@ -19,7 +19,7 @@ _PULSE = 0.1
 #: The library's arguments, as messages spell them, that the command has as options.
 _ARGUMENT = re.compile(
     r"(?<![\w'(-])(background|scale|outputs?|labels|groups|features|categories|method|budget|top|"
-    r"direction|dtype|id|keep|seed|by)=(\S?)"
+    r"direction|dtype|id|keep|seed|by|weight|offset)=(\S?)"
 )
 
 
@@ -44,7 +44,7 @@ def run(arguments: Sequence[str]) -> int:
 
 def _carry_out(options: Namespace) -> int:
     try:
-        getattr(import_module("whyframe.cli.commands"), options.command)(options)
+        options.run(options)
     except BrokenPipeError:  # The reader has seen enough, as `head` does.
         return _FAILED
     except Exception as error:

@@ -58,11 +58,15 @@ class ModelColumns(Columns):
     model: Model
     background: pl.DataFrame | None = None
     carried: Sequence[str] = ()
+    #: A column of row weights, which is read if it is there.
+    weight: str | None = None
 
     def choose(self, names: Sequence[str]) -> dict[str, Known]:
-        features = self.model.features.match(names, self.carried)
+        weights = [self.weight] if self.weight in names else []
+        features = self.model.features.match(names, [*self.carried, *weights])
         check_carried(self.carried, names)
         known = dict.fromkeys(self.carried, Known("carried"))
+        known |= dict.fromkeys(weights, Known("numbers"))
         known |= zip(features, self._features(), strict=True)
         return {name: known[name] for name in names if name in known}
 

@@ -1,9 +1,10 @@
-"""What each command does."""
+"""From a command's options to its model, its rows and its output."""
 
 import json
 import pickle
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,14 +12,10 @@ from typing import Any
 
 import polars as pl
 
-import whyframe
 from whyframe.cli import columns, output, tables
-from whyframe.cli.arguments import split_names
 from whyframe.cli.csv_files import Dialect, remedy_for
-from whyframe.cli.wide import Wide
+from whyframe.cli.options import split_names
 from whyframe.errors import WhyframeError, listing
-from whyframe.frames.lazy import run_lazily
-from whyframe.methods.shap import Shap
 from whyframe.subject import Subject
 
 _PICKLE_ENDINGS = {".pkl", ".pickle", ".joblib"}
@@ -26,66 +23,16 @@ _PICKLE_ENDINGS = {".pkl", ".pickle", ".joblib"}
 _PICKLE_START = b"\x80"
 
 
-def explain(options: Namespace) -> None:
-    if options.wide and options.top is not None:
-        raise WhyframeError("--wide has a column for every feature, so it cannot take --top.")
-    files = tables.find(options.data)
-    background = tables.find([options.background] if options.background else [])
-    settings = [*(options.categories or ()), *(options.groups or ())]
-    output.check(options.out, [*files, *background, *map(Path, [options.model, *settings])])
-    write = output.writer(options.out)
-
-    subject = _subject(options, background)
-    shap = Shap(
-        subject,
-        method=options.method,
-        budget=options.budget,
-        top=options.top,
-        direction=options.direction,
-        output=options.output,
-        dtype=pl.Float32 if options.dtype == "float32" else pl.Float64,
-        seed=options.seed,
-    )
-    keep = tuple(options.keep or ())
-    carried = keep if options.id is None else (options.id, *keep)
-    wanted = columns.ModelColumns(subject.model, subject.background, carried)
-    data, counted = tables.scan(files, wanted, _dialect(options))
-    method = Wide(shap) if options.wide else shap
-    try:
-        write(run_lazily(subject, method, data, options.id, keep, options.progress, counted))
-    except pl.exceptions.ComputeError as error:
-        if (remedy := remedy_for(error)) is None:
-            raise
-        raise WhyframeError(f"In {listing(map(str, files), 3)}: {remedy}") from error
+def writer(options: Namespace, patterns: Sequence[str]) -> Callable[[pl.LazyFrame], None]:
+    """Writes OUT, which may be none of these tables, nor any file that describes the model."""
+    files = tables.find([*patterns, *filter(None, [options.background])])
+    settings = [options.model, *(options.categories or ()), *(options.groups or ())]
+    output.check(options.out, [*files, *map(Path, settings)])
+    return output.writer(options.out)
 
 
-def importance(options: Namespace) -> None:
-    write = None if options.out is None else output.writer(options.out)
-    ranked = whyframe.importance(_long_frame(options), by=options.by or (), top=options.top)
-    if write is None:
-        output.show(ranked)
-    else:
-        write(ranked.lazy())
-
-
-def report(options: Namespace) -> None:
-    titled = {} if options.title is None else {"title": options.title}
-    whyframe.report(_long_frame(options), options.out, **titled)
-
-
-def _dialect(options: Namespace) -> Dialect:
-    return Dialect(options.separator, options.decimal_comma, options.skip_rows)
-
-
-def _long_frame(options: Namespace) -> pl.LazyFrame:
-    files = tables.find(options.data)
-    if options.out is not None:
-        output.check(options.out, files)
-    why = tables.scan(files, columns.LongColumns(), _dialect(options))[0]
-    return output.unguarded(why) if tables.format_of(files[0]) in ("csv", "tsv") else why
-
-
-def _subject(options: Namespace, background: Sequence[Path]) -> Subject:
+def subject(options: Namespace) -> Subject:
+    """What the options of `add_model` describe."""
     source = _model(Path(options.model), options.trust_pickle)
     groups, categories = (
         _lists("--groups", options.groups),
@@ -102,17 +49,63 @@ def _subject(options: Namespace, background: Sequence[Path]) -> Subject:
             groups,
             options.features,
             categories,
+            options.weight,
+            options.offset,
         )
 
-    if not background:
+    if options.background is None:
         return read(None)
     wanted: columns.Columns
     try:
         # The model says how to read the background, unless it is a black box that needs one.
-        wanted = columns.ModelColumns(read(None).model)
+        wanted = columns.ModelColumns(read(None).model, weight=options.weight)
     except WhyframeError:
         wanted = columns.EveryColumn()
-    return read(tables.scan(background, wanted, _dialect(options))[0].collect())
+    with _scanning([options.background], wanted, options) as (background, _):
+        return read(background.collect())
+
+
+@contextmanager
+def rows(
+    options: Namespace,
+    patterns: Sequence[str],
+    subject: Subject,
+    carried: Sequence[str | None] = (),
+) -> Iterator[tuple[pl.LazyFrame, pl.LazyFrame]]:
+    """The model's columns, any weights and the `carried` ones; and a frame that is quick to count.
+
+    Run the query inside the block, so that a fault in a file is reported with its remedy.
+    """
+    names = [name for name in carried if name is not None]
+    wanted = columns.ModelColumns(subject.model, subject.background, names, options.weight)
+    with _scanning(patterns, wanted, options) as frames:
+        yield frames
+
+
+def long_frame(options: Namespace) -> pl.LazyFrame:
+    """The files that `whyframe explain` wrote."""
+    files = tables.find(options.data)
+    if options.out is not None:
+        output.check(options.out, files)
+    why = tables.scan(files, columns.LongColumns(), _dialect(options))[0]
+    return output.unguarded(why) if tables.format_of(files[0]) in ("csv", "tsv") else why
+
+
+def _dialect(options: Namespace) -> Dialect:
+    return Dialect(options.separator, options.decimal_comma, options.skip_rows)
+
+
+@contextmanager
+def _scanning(
+    patterns: Sequence[str], wanted: columns.Columns, options: Namespace
+) -> Iterator[tuple[pl.LazyFrame, pl.LazyFrame]]:
+    files = tables.find(patterns)
+    try:
+        yield tables.scan(files, wanted, _dialect(options))
+    except pl.exceptions.ComputeError as error:
+        if (remedy := remedy_for(error)) is None:
+            raise
+        raise WhyframeError(f"In {listing(map(str, files), 3)}: {remedy}") from error
 
 
 def _model(path: Path, trusted: bool) -> object:
