@@ -67,7 +67,8 @@ def _one_line(error: Exception) -> str:
 
 def _as_option(found: re.Match[str]) -> str:
     name, following = found.groups()
-    return f"--{name}{following}" if following in ".,:;" else f"--{name} {following}"
+    option = "--" + name.replace("_", "-")
+    return f"{option}{following}" if following in ".,:;" else f"{option} {following}"
 
 
 def _hear_signals() -> None:
