@@ -36,7 +36,7 @@ def _check(case):
         # Some conversions in pandas make floats of integers only if the batch has a gap.
         single = score(tables.rows_of(form, table, [complete]))
         among = score(tables.rows_of(form, table, [complete, *ROWS]))[:1]
-        classes = [str(label) for label in np.ravel(model.predict(data))]
+        classes = classes_of(model, data)
         worth = oracle.worths(score, partial(form.take, table), ROWS, BACKGROUND, width)
     except Exception as error:
         return f"rejected: the library raises {type(error).__name__}"
@@ -50,16 +50,38 @@ def _check(case):
         answer = INTERFACES[case.interface].ask(
             case, model, given[0], given[1] if case.background else None
         )
-    except wf.WhyframeError:
+    except wf.WhyframeError as error:
         if is_a_guess(case):
             return "refused as a guess"
+        if "another batch" in str(error):
+            singly = [score(tables.rows_of(form, table, [row])) for row in ROWS + BACKGROUND]
+            if not np.allclose(np.vstack(singly), np.vstack([prediction, others]), **close):
+                return "rejected: the model's answer depends on the batch"
         raise
 
-    if is_a_guess(case) and not np.allclose(answer.prediction, prediction, **close):
+    try:
+        compare(case, answer, worth, classes, close)
+    except AssertionError:
+        if not is_a_guess(case):
+            raise
+
         # Nothing shows that pandas was ever involved, so the model's own answer to Polars stands.
-        rows = tables.to_polars(data, case.features, True)
-        assert_allclose(answer.prediction, score(rows), err_msg="prediction on Polars", **close)
+        def take(sources):
+            return tables.to_polars(form.take(table, sources), case.features, True)
+
+        worth = oracle.worths(score, take, ROWS, BACKGROUND, width)
+        classes = classes_of(model, tables.to_polars(data, case.features, True))
+        compare(case, answer, worth, classes, close)
         return "explained as the model reads Polars"
+    return "explained" if np.ptp(worth, axis=(0, 1, 2)).any() else "explained, but constant"
+
+
+def classes_of(model, rows):
+    return [str(label) for label in np.ravel(model.predict(rows))]
+
+
+def compare(case, answer, worth, classes, close):
+    prediction, width = worth[-1, :, 0], len(case.features)
     assert_allclose(answer.prediction, prediction, err_msg="prediction", **close)
     total = answer.base + answer.contribution.sum(axis=2)
     assert_allclose(total, prediction, err_msg="sum", **close)
@@ -67,7 +89,6 @@ def _check(case):
         expected = oracle.contributions(worth, width)
         assert_allclose(answer.contribution, expected, err_msg="contribution", **close)
     assert answer.predicted in (None, classes), "predicted class"
-    return "explained" if np.ptp(worth, axis=(0, 1, 2)).any() else "explained, but constant"
 
 
 def as_given(case, table, part):

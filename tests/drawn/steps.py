@@ -18,8 +18,8 @@ from sklearn.preprocessing import (
     OrdinalEncoder,
 )
 
-#: Older versions of scikit-learn see no column names in today's Polars frames.
-NAMES_POLARS = hasattr(MaxAbsScaler().fit(pl.DataFrame({"a": [1.0]})), "feature_names_in_")
+from versions import NAMES_POLARS
+
 LABELS = ("text", "category", "ordered")
 EVERY = ("number", "flag", "object", "string", "time", "span", *LABELS)
 

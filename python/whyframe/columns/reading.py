@@ -1,17 +1,22 @@
 """From one column of pandas or NumPy to Polars, with a note of how it was stored."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from whyframe.columns.series import is_gap, nameless, object_text
+from whyframe.columns.series import is_gap, nameless, object_text, take
 from whyframe.columns.storage import OBJECT, Objects, Storage
 
 Read = tuple[pl.Series, Storage]
 #: Polars gives these back as they were.
 _PLAIN = {str, int, float, bool}
+#: Slices of a frame share their categories, which take longer to read than a few rows do. They
+#: are kept by their type's address, which no other can take while its storage holds it.
+_CATEGORIES: dict[int, tuple[pl.Series, Storage]] = {}
+_MOST_CATEGORIES, _MOST_LABELS = 256, 1 << 12
 
 
 def from_array(name: str, values: NDArray[Any], nan_to_null: bool = False) -> Read:
@@ -30,28 +35,46 @@ def from_array(name: str, values: NDArray[Any], nan_to_null: bool = False) -> Re
     return column, Storage(native, column.dtype)
 
 
-def from_pandas(name: str, series: Any) -> Read:
-    dtype = series.dtype
+def column_values(table: Any) -> Iterable[Any]:
+    """Each column of a pandas frame, as `from_pandas` takes it."""
+    # Making a Series of a column costs as much as reading it.
+    if (arrays := getattr(table, "_iter_column_arrays", None)) is not None:
+        return list(arrays())
+    return [series for _, series in table.items()]
+
+
+def from_pandas(name: str, values: Any) -> Read:
+    """A Series, an Index, or the array inside one."""
+    dtype = values.dtype
     if isinstance(dtype, np.dtype):
-        return from_array(name, series.to_numpy(), nan_to_null=True)
+        return from_array(name, np.asarray(values), nan_to_null=True)
+    array = getattr(values, "array", values)
     if dtype.name == "category":
-        return _from_category(name, series.array)
+        padded, storage = _CATEGORIES.get(id(dtype)) or _categories(dtype)
+        places = np.where(array.codes < 0, len(padded) - 1, array.codes.astype(np.int64))
+        return take(padded.cast(storage.read_as), places).alias(name), storage
     if hasattr(dtype, "fill_value"):
-        column, _ = from_pandas(name, series.sparse.to_dense())
+        column, _ = from_pandas(name, array.to_dense())
         return column, Storage(dtype, column.dtype)
-    return _from_arrow(name, series.array.copy())
+    return _from_arrow(name, array.copy())
 
 
-def _from_category(name: str, category: Any) -> Read:
-    """Ordered text becomes an Enum, other text Categorical, and numbers stay numbers."""
-    labels, _ = from_pandas("", category.categories)
-    values = labels
-    if labels.dtype == pl.String:
-        distinct = labels.unique(maintain_order=True)
-        values = labels.cast(pl.Enum(distinct) if category.ordered else pl.Categorical)
-    codes = category.codes.astype(np.int64)
-    column = values.extend_constant(None, 1).gather(codes).alias(name)  # A gap's code is -1.
-    return column, Storage(category.dtype, column.dtype, labels=labels)
+def _categories(dtype: Any) -> Read:
+    """A category's labels, then null.
+
+    Ordered text is to become an Enum, other text Categorical, and numbers stay numbers.
+    """
+    labels, inner = from_pandas("", dtype.categories)
+    read_as = labels.dtype
+    if read_as == pl.String:
+        read_as = pl.Enum(labels.unique(maintain_order=True)) if dtype.ordered else pl.Categorical()
+    storage = Storage(dtype, read_as, merges=inner.merges, labels=labels)
+    read = pl.concat([labels, labels.clear(1)]), storage
+    if len(labels) <= _MOST_LABELS:
+        if len(_CATEGORIES) >= _MOST_CATEGORIES:
+            _CATEGORIES.clear()
+        _CATEGORIES[id(dtype)] = read
+    return read
 
 
 def _inferred(name: str, values: Any) -> pl.Series | None:

@@ -10,6 +10,7 @@ from whyframe.arrays import Integers
 
 INDEX = np.uint32 if pl.get_index_type() == pl.UInt32 else np.uint64
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
+_MOST_CODES = 1 << 16
 
 
 def nameless(column: pl.Series) -> pl.Series:
@@ -94,6 +95,14 @@ def distinct_values(column: pl.Series) -> tuple[pl.Series, NDArray[np.uint32]]:
     if column.dtype == pl.String:  # Arrow hashes each string once, and Polars twice.
         encoded = column.to_arrow().dictionary_encode(null_encoding="encode")
         return pl.Series(encoded.dictionary), encoded.indices.to_numpy().view(np.uint32)
+    if is_text(column) and not column.has_nulls():  # A look-up by code needs no hashing.
+        codes = column.to_physical().to_numpy()
+        if (size := int(codes.max()) + 1) <= _MOST_CODES:
+            rows, lookup = np.full(size, -1), np.empty(size, np.uint32)
+            rows[codes] = np.arange(len(codes))
+            used = np.flatnonzero(rows >= 0)
+            lookup[used] = np.arange(len(used))
+            return take(column, rows[used]), lookup[codes]
     distinct = column.unique(maintain_order=True)
     places = pl.Series(np.arange(len(distinct), dtype=np.uint32))
     return distinct, column.replace_strict(distinct, places, return_dtype=pl.UInt32).to_numpy()

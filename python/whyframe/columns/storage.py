@@ -94,9 +94,11 @@ class Storage:
 
     def accepts(self, column: pl.Series) -> bool:
         """Whether a column is of this kind at all, and not, say, the codes of its labels."""
-        like = pl.Series(dtype=self.read_as)
         if column.dtype == self.read_as or pl.Null in (column.dtype, self.read_as):
             return True
+        like = pl.Series(dtype=self.read_as)
+        if self.dtype == OBJECT and like.dtype.is_nested():
+            return column.dtype.is_nested()
         if like.dtype.is_temporal():
             return column.dtype.is_temporal()
         return any(kind(column) and kind(like) for kind in (is_text, is_number))
@@ -128,6 +130,16 @@ class Storage:
             return replace(kept, gaps=self.gaps or other.gaps, objects=objects)
         return other if not self.holds(others) and other.holds(column) else self
 
+    def loses_gaps_of(self, other: "Storage") -> bool:
+        """Whether this is a type for text that has no place for another column's None or NA."""
+        texts = (pl.String, pl.Categorical, pl.Enum)
+        if self.dtype == OBJECT or self.objects or not isinstance(self.read_as, texts):
+            return False
+        marker = type(getattr(self.dtype, "na_value", np.nan))
+        return other.read_as in (pl.String, pl.Null) and any(
+            type(gap) is not marker for gap in other.gaps
+        )
+
     def loses_with(self, other: "Storage") -> bool:
         """Whether two columns of objects must be tagged for each cell to come back as it was."""
         if self.dtype != OBJECT or other.dtype != OBJECT:
@@ -140,20 +152,28 @@ class Storage:
             or (unlike and pl.String in (self.read_as, other.read_as))
         )
 
+    @cached_property
+    def _codes(self) -> dict[Any, int]:
+        labels = [] if self.labels is None else self.labels.to_list()
+        return {label: code for code, label in enumerate(labels)}
+
     def _category(self, column: pl.Series, labels: pl.Series) -> Any:
         import pandas as pd
 
-        dtype, unlisted = self.dtype, _unlisted(column, labels)
-        if len(unlisted) and dtype.ordered:
+        distinct, positions = distinct_values(column)
+        values = nan_as_null(distinct).to_list()
+        dtype, codes = self.dtype, self._codes
+        known = all(value is None or value in codes for value in values)
+        unlisted = [] if known else _unlisted(distinct, labels).to_list()
+        if unlisted and dtype.ordered:
             raise WhyframeError(
                 f"Column {column.name!r} has the level {unlisted[0]!r}, which has no place in the "
                 f"order {listing(dtype.categories)}. Use only those, or add it to the categories."
             )
-        if len(unlisted):
-            dtype = pd.CategoricalDtype([*dtype.categories, *unlisted.to_list()])
-        codes = {value: code for code, value in enumerate([*labels, *unlisted])}
-        distinct, positions = distinct_values(column)
-        found = np.array([codes.get(value, -1) for value in distinct.to_list()], np.int32)
+        if unlisted:
+            dtype = pd.CategoricalDtype([*dtype.categories, *unlisted])
+            codes = codes | {value: len(labels) + at for at, value in enumerate(unlisted)}
+        found = np.array([codes.get(value, -1) for value in values], np.int32)
         return pd.Categorical.from_codes(found[positions], dtype=dtype)
 
     def _extension(self, column: pl.Series) -> Any:
@@ -229,10 +249,12 @@ class Form:
     storages: Sequence[Storage | None]
     #: pandas' labels of the columns, if they are not the names by which they were matched.
     headers: tuple[Hashable, ...] | None = None
+    #: For mixed rows, the key of the data's own form. A model is checked on each that it meets.
+    origin: Hashable = None
 
     @cached_property
     def key(self) -> Hashable:
-        return self.container, self.headers, tuple(s and s.key for s in self.storages)
+        return self.container, self.headers, tuple(s and s.key for s in self.storages), self.origin
 
     def storage(self, position: int) -> Storage | None:
         return self.storages[0 if self.container == "sparse" else position]

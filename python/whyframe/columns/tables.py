@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from whyframe.arrays import Integers
 from whyframe.columns.feature import Features
-from whyframe.columns.reading import Read, from_array, from_pandas
+from whyframe.columns.reading import Read, column_values, from_array, from_pandas
+from whyframe.columns.series import is_gap
 from whyframe.columns.sparse import dense_columns
 from whyframe.columns.storage import OBJECT, Form, Objects, Storage, tagged
 from whyframe.errors import WhyframeError, listing
@@ -29,6 +30,8 @@ class Table:
     names: Sequence[str] = ()
     #: The columns of Python objects, by the feature's position.
     objects: Mapping[int, Objects] = field(default_factory=dict)
+    #: False for a row such as `table.iloc[0]`, which has lost its columns' types.
+    typed: bool = True
 
     def untouched(self, rows: Integers) -> Any:
         """Some rows of the user's own table, with the model's columns in the model's order."""
@@ -37,9 +40,10 @@ class Table:
         if self.form.container != "pandas":
             return (self.source.tocsr() if self.form.container == "sparse" else self.source)[rows]
         part = self.source.take(rows)
-        if self.form.headers == tuple(part.columns):
+        labels = tuple(part.columns.tolist())
+        if labels == (self.form.headers or tuple(self.names)):
             return part
-        places = {str(label): at for at, label in enumerate(part.columns)}
+        places = {str(label): at for at, label in enumerate(labels)}
         if not all(name in places for name in self.names):
             return None
         return part.take([places[name] for name in self.names], axis=1)
@@ -92,7 +96,7 @@ class _Reader:
 
     def read(self, data: Any) -> Table:
         if is_from(data, "pandas") and hasattr(data, "iloc"):
-            return self._pandas(data if data.ndim == 2 else self._series_frame(data))
+            return self._pandas(data) if data.ndim == 2 else self._series(data)
         if is_from(data, "scipy"):
             return self._sparse(data.reshape(1, -1) if data.ndim == 1 else data)
         if isinstance(data, pl.Series):
@@ -151,12 +155,13 @@ class _Reader:
         form = Form("sparse", [Storage(matrix.dtype, column.dtype) for column in columns[:1]])
         return Table(pl.DataFrame(dict(zip(names, columns, strict=True))), form, matrix, names)
 
-    def _series_frame(self, series: Any) -> Any:
+    def _series(self, series: Any) -> Table:
         """A column, or a row such as `table.iloc[0]`, whose index holds the columns' names."""
         features = self.features
         if features is not None and (len(features) > 1 or features.name(0) in series.index):
-            return series.to_frame().T.infer_objects()
-        return series.to_frame(series.name if isinstance(series.name, str) else self._names(1)[0])
+            return replace(self._pandas(series.to_frame().T.infer_objects()), typed=False)
+        name = series.name if isinstance(series.name, str) else self._names(1)[0]
+        return self._pandas(series.to_frame(name))
 
     def _pandas(self, table: Any) -> Table:
         headers = table.columns.tolist()
@@ -170,7 +175,7 @@ class _Reader:
         if features is not None and features.names is not None:
             numbered = headers == list(range(len(features)))
             names = features.names if numbered and set(names) != set(features.names) else names
-        columns = dict(zip(names, (series for _, series in table.items()), strict=True))
+        columns = dict(zip(names, column_values(table), strict=True))
         if features is None:
             return Table(_frame(from_pandas(*pair) for pair in columns.items()))
         if features.names is not None:
@@ -180,8 +185,14 @@ class _Reader:
         wanted = {*matched, *self.spare} if set(self.spare) <= set(columns) else set(columns)
         read = {name: from_pandas(name, columns[name]) for name in columns if name in wanted}
         storages = [read[name][1] if name in read else None for name in matched]
+        for name, storage in zip(matched, storages, strict=True):
+            if storage is not None and storage.labels is not None and storage.merges:
+                raise WhyframeError(
+                    f"Column {name!r} has categories that are spelled alike, such as 1 and '1', "
+                    "so an explanation could not tell them apart. Give its labels one type."
+                )
         objects = {
-            at: columns[name].to_numpy()
+            at: np.asarray(columns[name])
             for at, (name, storage) in enumerate(zip(matched, storages, strict=True))
             if storage is not None and storage.dtype == OBJECT
         }
@@ -198,7 +209,7 @@ def _frame(read: Iterable[Read]) -> pl.DataFrame:
 def _index_levels(index: Any, taken: Sequence[str]) -> dict[str, Any]:
     """The named levels of an index, which count as columns."""
     return {
-        name: index.get_level_values(level).to_series()
+        name: index.get_level_values(level)
         for level, name in enumerate(index.names)
         if isinstance(name, str) and name not in taken and index.names.count(name) == 1
     }
@@ -209,11 +220,11 @@ def in_one_form(data: Table, background: Table | None, exact: bool) -> tuple[Tab
 
     With `exact`, columns of objects are read again where that is needed to keep them all apart.
     """
-    if data.form is None:
-        return data, background
-    ours = data.form
     other = None if background is None else background.form
-    if ours.container == "sparse" or (other is not None and other.container == "sparse"):
+    if background is not None and not data.typed:
+        data = _typed_like(data, background)
+    ours = data.form
+    if ours is None or "sparse" in (ours.container, other and other.container):
         return data, background
     if not (exact and data.objects) and (other is None or other.key == ours.key):
         return data, background
@@ -223,10 +234,16 @@ def in_one_form(data: Table, background: Table | None, exact: bool) -> tuple[Tab
         if storage is None:
             storages[at] = theirs
             continue
+        if exact and background is not None and theirs is not None:
+            if storage.loses_gaps_of(theirs):
+                data, storage = _as_objects(data, at, storage)
+            elif theirs.loses_gaps_of(storage):
+                background, theirs = _as_objects(background, at, theirs)
         if exact and at in data.objects and storage.loses_with(theirs or storage):
-            data, storage = _tag(data, at)
+            data, storage = _reread(data, at, tagged(data.names[at], data.objects[at]))
             if background is not None and at in background.objects:
-                background, theirs = _tag(background, at)
+                read = tagged(background.names[at], background.objects[at])
+                background, theirs = _reread(background, at, read)
         if background is not None and theirs is not None:
             columns = data.frame[data.names[at]], background.frame[background.names[at]]
             storage = storage.joined(columns[0], theirs, columns[1])
@@ -234,12 +251,60 @@ def in_one_form(data: Table, background: Table | None, exact: bool) -> tuple[Tab
     # Only pandas can hold categories.
     holder = other if other is not None and other.categories and exact else ours
     form = replace(ours if ours.container == "pandas" else holder, storages=storages)
+    if exact and form.key != ours.key:
+        form = replace(form, origin=ours.key)
     return replace(data, form=form), background
 
 
-def _tag(table: Table, at: int) -> tuple[Table, Storage]:
-    name = table.names[at]
-    column, storage = tagged(name, table.objects[at])
+def _typed_like(row: Table, background: Table) -> Table:
+    """A row that was a Series, in those of the background's types that can hold its values."""
+    if row.form is None or background.form is None or background.form.container != "pandas":
+        return row
+    storages, objects = list(row.form.storages), dict(row.objects)
+    source = row.source.rename(columns=str)
+    for at, (name, theirs) in enumerate(zip(row.names, background.form.storages, strict=True)):
+        if theirs is None or storages[at] is None or name not in source:
+            continue
+        cells = np.asarray(source[name].astype(object))
+        if theirs.dtype == OBJECT:
+            values = objects[at] = cells
+        elif (values := _converted(cells, theirs.dtype)) is not None:
+            objects.pop(at, None)
+        else:
+            continue
+        row, storages[at] = _reread(row, at, from_pandas(name, values))
+    assert row.form is not None
+    return replace(row, form=replace(row.form, storages=storages), source=None, objects=objects)
+
+
+def _converted(cells: Objects, dtype: Any) -> Any:
+    """One cell in a pandas type, or None if that would change it."""
+    import pandas as pd
+
+    is_missing = is_gap(cells[0])
+    if dtype.name == "category" and not is_missing and cells[0] not in dtype.categories:
+        dtype = pd.CategoricalDtype([*dtype.categories, cells[0]]) if not dtype.ordered else OBJECT
+    try:
+        values = pd.Series([np.nan if is_missing else cells[0]], dtype=object).astype(dtype)
+        kept = (
+            values.isna().iloc[0] if is_missing else bool(values.astype(object).iloc[0] == cells[0])
+        )
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return values if kept and dtype != OBJECT else None
+
+
+def _as_objects(table: Table, at: int, storage: Storage) -> tuple[Table, Storage]:
+    """A column of text as Python objects, with its type's marker of a missing value."""
+    name, marker = table.names[at], getattr(storage.dtype, "na_value", np.nan)
+    cells = Storage(OBJECT, pl.String(), (marker,)).cells(table.frame[name])
+    return _reread(
+        replace(table, objects={**table.objects, at: cells}), at, from_array(name, cells)
+    )
+
+
+def _reread(table: Table, at: int, read: Read) -> tuple[Table, Storage]:
+    """The table with another reading of one feature."""
     frame = table.frame.clone()
-    frame.replace_column(frame.get_column_index(name), column)
-    return replace(table, frame=frame), storage
+    frame.replace_column(frame.get_column_index(table.names[at]), read[0])
+    return replace(table, frame=frame), read[1]

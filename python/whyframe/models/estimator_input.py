@@ -46,6 +46,10 @@ class Translation:
     integers: Literal["whole", "nullable", "floats"] = "whole"
     #: Milliseconds as seconds, which Polars lacks.
     seconds: bool = False
+    #: None for missing text, where the estimator recorded no marker.
+    none: bool = False
+    #: Also make categories of the columns that a booster inside reads as such, if they are none.
+    completed: bool = False
 
 
 @dataclass(eq=False)
@@ -127,7 +131,8 @@ class EstimatorInput:
                 return translation
             return self._confirmed(function, rows, translation, result)
         unsure = self.form is None and (self.records.has_custom_code or self.records.boosters)
-        if unsure and self.names and isinstance(errors[0], AttributeError | TypeError | ValueError):
+        unsure = unsure and (self.names or self.records.libraries)
+        if unsure and isinstance(errors[0], AttributeError | TypeError | ValueError):
             raise WhyframeError(
                 f"The model fails on these Polars rows ({_brief(errors[0])}). If it needs pandas' "
                 f"types, such as categories, they cannot be told from Polars. {PANDAS_REMEDY}"
@@ -154,11 +159,15 @@ class EstimatorInput:
             if form is not None and not (is_array and records.boosters):
                 yield Translation("pandas")
             if form is not None and form.categories:
+                if records.boosters or records.hidden_boosters:
+                    yield Translation("pandas", completed=True)
                 return
             yield Translation("pandas", stored=False)
             yield Translation("pandas", stored=False, categories=False)
             # An imputer that saw floats may refuse the same values as integers.
             yield Translation("pandas", stored=False, integers="floats")
+            if records.hidden_boosters:
+                yield Translation("pandas", stored=False, completed=True)
         if not records.boosters:
             yield Translation("polars")
             if self.takes != "names":
@@ -181,14 +190,17 @@ class EstimatorInput:
         if not records.has_custom_code:
             return translation
         # A model that takes the rows as they are has the last word.
-        not_polars = self.form or records.saw_pandas or records.boosters or self.takes == "array"
-        if not not_polars and (unlike := differs(Translation("polars"), rows, result)) is not None:
-            return Translation("polars") if unlike else translation
+        boosters = records.boosters or translation.completed
+        not_polars = self.form or records.saw_pandas or boosters
+        if not not_polars and self._takes_polars(function, rows, result):
+            return Translation("polars")
         rivals: list[tuple[Translation, Callable[[pl.Series], bool]]] = [
             (replace(translation, integers="nullable"), _has_whole_gaps),
             (replace(translation, seconds=True), _has_milliseconds),
             (replace(translation, text="reversed"), _is_unordered),
         ]
+        if not (records.saw_pandas or records.gaps):
+            rivals.append((replace(translation, none=True), _has_object_gaps))
         for rival, concerns in rivals:
             if not (names := [column.name for column in rows if concerns(column)]):
                 continue
@@ -208,6 +220,17 @@ class EstimatorInput:
                     f"on the order of categories, and Polars does not say that. {PANDAS_REMEDY}"
                 )
         return translation
+
+    def _takes_polars(self, function: Function, rows: pl.DataFrame, result: Any) -> bool:
+        """Even if pandas gave the same `result`, which a few rows may do by chance."""
+        try:
+            with warnings.catch_warnings():
+                # scikit-learn only warns if it was fitted on another kind of table.
+                warnings.filterwarnings("error", ".*feature names")
+                own = function(self._table(rows, Translation("polars")))
+            return same_results(result, own) is not None
+        except Exception:  # Then it is not what the model was fitted on.
+            return False
 
     def _headers(self, columns: Sequence[str]) -> Sequence[Any]:
         if self.names is not None:
@@ -237,8 +260,7 @@ class EstimatorInput:
         if translation.container == "polars":
             pairs = zip(places, columns, strict=True)
             return pl.DataFrame({str(headers[at]): self.plain(at, column) for at, column in pairs})
-        asks_boosters = self.records.boosters and not (form and translation.stored)
-        known = self.records.categories(rows) if asks_boosters and positions is None else {}
+        known = self._known(rows, translation) if positions is None else {}
         arrays = {
             headers[at]: self._array(at, column, translation, known.get(at))
             for at, column in zip(places, columns, strict=True)
@@ -256,6 +278,14 @@ class EstimatorInput:
                 for header, array in arrays.items()
             }
         )
+
+    def _known(self, rows: pl.DataFrame, translation: Translation) -> dict[int, Feature]:
+        """What the boosters inside say of the columns that the user's table does not settle."""
+        records, form = self.records, self.form if translation.stored else None
+        if not translation.completed:
+            return {} if form else records.categories(rows)
+        known = records.categories(rows) | records.hidden_categories(rows)
+        return {at: f for at, f in known.items() if form is None or at not in form.categories}
 
     def _stacked(self, arrays: Sequence[Any]) -> Any:
         arrays = [np.asarray(array) for array in arrays]
@@ -277,11 +307,16 @@ class EstimatorInput:
         """One column for pandas or NumPy. `known` is what a booster says of it."""
         storage = self.form.storage(at) if self.form and translation.stored else None
         is_coded = self.features is not None and at in self.features.codes
+        name = column.name if self.names is None else self.names[at]
+        gap = None if translation.none else self.records.gap(name)
         if (
             storage is not None
+            and known is None
             and storage.accepts(column)
             and not (is_coded and storage.labels is not None)
         ):
+            if storage.dtype == OBJECT and not storage.gaps:  # The gaps are another table's.
+                storage = replace(storage, gaps=(gap,))
             return storage.restore(column)
         column = column if column.dtype == pl.Null else self.plain(at, column)
         if translation.container == "pandas" and not is_coded:
@@ -293,13 +328,12 @@ class EstimatorInput:
                 return pd.array(column.to_list(), str(column.dtype))
             if translation.seconds and _has_milliseconds(column):
                 return to_pandas(column).as_unit("s")
-        name = column.name if self.names is None else self.names[at]
         labels = self.records.labels.get(name)
-        if labels or is_text(column) or (column.dtype == pl.Boolean and column.has_nulls()):
+        if labels or is_text(column) or _has_object_gaps(column):
             distinct = nan_as_null(column).drop_nulls().unique()
             pairs = zip(distinct, as_text(distinct), strict=True) if labels else ()
             objects = {value: labels[text] for value, text in pairs if labels and text in labels}
-            return Storage(OBJECT, column.dtype, (self.records.gap(name),), objects).cells(column)
+            return Storage(OBJECT, column.dtype, (gap,), objects).cells(column)
         if translation.integers == "floats" and column.dtype.is_integer():
             column = column.cast(pl.Float64)
         return to_pandas(column) if translation.container == "pandas" else to_numpy(column)
@@ -338,6 +372,10 @@ def _is_unordered(column: pl.Series) -> bool:
 
 def _has_whole_gaps(column: pl.Series) -> bool:
     return column.dtype.is_integer() and column.has_nulls()
+
+
+def _has_object_gaps(column: pl.Series) -> bool:
+    return column.has_nulls() and (is_text(column) or column.dtype == pl.Boolean)
 
 
 def _has_milliseconds(column: pl.Series) -> bool:

@@ -84,18 +84,25 @@ def parts(estimator: Any) -> Iterator[tuple[Any, Names | None]]:
 
 def own_names(part: Any) -> Names | None:
     """The column names that one estimator recorded, unless its library made them up."""
-    library = booster_library(part)
+    library, home = booster_library(part), home_of(type(part))
     if library == "catboost":
         names = part.feature_names_
     elif is_bare_booster(part):
         names = part.feature_name() if library == "lightgbm" else part.feature_names
+    elif library and getattr(part, "_Booster", None) is not None:
+        return own_names(part._Booster)  # Older estimators have no `feature_names_in_`.
     else:
-        names = getattr(part, "feature_names_in_", None)
+        names = getattr(
+            part, "variable_names" if home == "optbinning" else "feature_names_in_", None
+        )
     if names is None or not len(names):
         return None
+    if home == "category_encoders" and list(names) == list(range(len(names))):
+        return None
     names = tuple(map(str, names))
-    made_up = (tuple(f"{start}{at}" for at in range(len(names))) for start in ("", "Column_"))
-    return None if names in made_up and (library or names[0] != "0") else names
+    starts = ["Column_", *([""] if library else []), *(["x"] if home == "feature_engine" else [])]
+    made_up = (tuple(f"{start}{at}" for at in range(len(names))) for start in starts)
+    return None if names in made_up else names
 
 
 def _receivers(estimator: Any) -> Iterator[Any]:

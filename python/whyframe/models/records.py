@@ -25,31 +25,38 @@ class BoosterColumns:
     """A booster that was fitted on pandas categories, somewhere inside an estimator."""
 
     encoder: "Encoder"
-    #: For each of its columns, the position of the estimator's column of that name, if any.
-    positions: Sequence[int | None]
+    #: Its own names for its columns.
+    names: Names
     #: It is an XGBoost before 3.1, which reads a category by its codes and keeps no labels.
     forgets_labels: bool
 
-    def categories(self, rows: pl.DataFrame | None) -> dict[int, Feature]:
-        """The estimator's columns that the booster reads as categories."""
+    def categories(self, columns: Sequence[str], rows: pl.DataFrame | None) -> dict[int, Feature]:
+        """Those of the estimator's `columns` that the booster reads as categories."""
+        places = {name.replace(" ", "_"): at for at, name in enumerate(columns)}
+        names = (name.replace(" ", "_") for name in self.names)
+        # A ColumnTransformer puts its branch's name before a column that it passes on.
+        positions = [places.get(name, places.get(name.partition("__")[2])) for name in names]
         features = self.encoder.features()
         if rows is not None:
             nulls = pl.Series(dtype=pl.Null).clear(rows.height)
-            names = [
-                f"\0{at}" if p is None else rows.columns[p] for at, p in enumerate(self.positions)
-            ]
-            columns = (nulls if at is None else rows.to_series(at) for at in self.positions)
-            frame = pl.DataFrame(dict(zip(names, columns, strict=True)))
+            frame = pl.DataFrame(
+                [
+                    nulls.alias(f"\0{at}") if position is None else rows.to_series(position)
+                    for at, position in enumerate(positions)
+                ]
+            )
             features = self.encoder.features_in(frame) or features
         return {
             at: feature
-            for at, feature in zip(self.positions, features, strict=True)
+            for at, feature in zip(positions, features, strict=True)
             if at is not None and (feature.levels or (self.forgets_labels and feature.has_levels))
         }
 
 
 @dataclass
 class Records:
+    #: The estimator's own column names.
+    names: Names | None = None
     #: By column, or None for all, a marker of missing values that is not NaN. Encoders tell them
     #: apart.
     gaps: dict[str | None, object] = field(default_factory=dict)
@@ -58,6 +65,8 @@ class Records:
     #: An encoder saw an array of Python objects, and cannot compare its labels with any other.
     objects: bool = False
     boosters: list[BoosterColumns] = field(default_factory=list)
+    #: Those inside an object that names no columns, so that it may give them others.
+    hidden_boosters: list[BoosterColumns] = field(default_factory=list)
     #: The libraries of all the boosters inside.
     libraries: set[str] = field(default_factory=set)
     #: A step shows that it saw pandas' NaN in text, or that it was told to make Polars frames.
@@ -69,13 +78,13 @@ class Records:
     @staticmethod
     def of(estimator: Any, names: Names | None, skipped: Any = None) -> "Records":
         """Whatever is inside `skipped` is left out."""
-        records = Records()
+        records = Records(names)
         left_out = set() if skipped is None else {id(part) for part, _ in parts(skipped)}
         for part, columns in parts(estimator):
             if id(part) in left_out:
                 continue
             if library := booster_library(part):
-                records._learn_booster(part, library, names)
+                records._learn_booster(part, library)
             else:
                 records._learn(part, columns)
         return records
@@ -84,7 +93,10 @@ class Records:
         return self.gaps.get(name, self.gaps.get(None, np.nan))
 
     def categories(self, rows: pl.DataFrame | None = None) -> dict[int, Feature]:
-        return {at: f for booster in self.boosters for at, f in booster.categories(rows).items()}
+        return _categories(self.boosters, self.names or (), rows)
+
+    def hidden_categories(self, rows: pl.DataFrame) -> dict[int, Feature]:
+        return _categories(self.hidden_boosters, rows.columns, rows)
 
     def _learn(self, part: Any, columns: Names | None) -> None:
         """Take what one fitted part says of `columns`, the nearest named ones before it."""
@@ -113,15 +125,18 @@ class Records:
             else:
                 self.saw_pandas = True
 
-    def _learn_booster(self, part: Any, library: str, names: Names | None) -> None:
+    def _learn_booster(self, part: Any, library: str) -> None:
         self.libraries.add(library)
-        reader = import_module(f"whyframe.models.{library}")
-        found = None if library == "catboost" or names is None else reader.category_encoder(part)
-        if found is None or names is None:
+        known = self.hidden_boosters if self.names is None else self.boosters
+        if library == "catboost" or (names := own_names(part)) is None:
             return
-        places = {name.replace(" ", "_"): at for at, name in enumerate(names)}
-        # A ColumnTransformer puts its branch's name before a column that it passes on.
-        own = (name.replace(" ", "_") for name in own_names(part) or ())
-        positions = [places.get(name, places.get(name.partition("__")[2])) for name in own]
-        if positions and all(positions != known.positions for known in self.boosters):
-            self.boosters.append(BoosterColumns(found[0], positions, found[1]))
+        if all(booster.names != names for booster in known):
+            reader = import_module(f"whyframe.models.{library}")
+            if (found := reader.category_encoder(part)) is not None:
+                known.append(BoosterColumns(found[0], names, found[1]))
+
+
+def _categories(
+    boosters: Sequence[BoosterColumns], columns: Sequence[str], rows: pl.DataFrame | None
+) -> dict[int, Feature]:
+    return {at: f for booster in boosters for at, f in booster.categories(columns, rows).items()}

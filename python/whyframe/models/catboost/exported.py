@@ -121,7 +121,10 @@ def _table(identifier: str, table: dict[str, Any]) -> Table:
     )
     # Each key, as text, is followed by its counts.
     lines = np.array(table["hash_map"], object).reshape(-1, table["hash_stride"])
-    keys, counts = lines[:, 0].astype(np.uint64), lines[:, 1:].astype(np.float64)
+    numbers, counts = list(map(int, lines[:, 0])), lines[:, 1:].astype(np.float64)
+    if min(numbers, default=0) < 0:  # NumPy 1 would wrap it round.
+        raise ValueError("a key of a target statistic is negative")
+    keys = np.array(numbers, np.uint64)
     filled = keys != NO_KEY
     denominator = int(table["counter_denominator"])
     return Table(combination, base["type"], keys[filled], counts[filled], denominator)

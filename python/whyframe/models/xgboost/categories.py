@@ -10,7 +10,7 @@ import polars as pl
 
 from whyframe.columns.coding import Codes, Coding, Levels, Numbers
 from whyframe.columns.feature import Feature, Features
-from whyframe.columns.series import as_text, is_text, label_text
+from whyframe.columns.series import is_text, label_text, nameless
 from whyframe.columns.storage import Form
 from whyframe.errors import WhyframeError, listing
 from whyframe.models import boosters
@@ -91,7 +91,7 @@ class CutLabels(Codes):
         if not is_text(column):
             return super().encode(column)
         labels: list[str | None] = [None] * (len(self.offsets) - 1)
-        for label in as_text(column).drop_nulls().unique().to_list():
+        for label in nameless(column).drop_nulls().unique().to_list():
             codes = self._codes(label)
             if len(codes) != 1 or labels[codes[0]] is not None:
                 raise WhyframeError(
