@@ -25,6 +25,10 @@ def case(request):
         return cases.CASES[request.param]()
     except cases.Unavailable as reason:
         pytest.skip(str(reason))
+    except KeyError as error:
+        if error.args != ("iteration_indptr",):
+            raise
+        pytest.skip("the known answers need a field that XGBoost saves from 2.0")
 
 
 def by_output(why, explainer, expected):

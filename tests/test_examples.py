@@ -14,6 +14,7 @@ from PIL import Image
 
 from datasets import SHARED
 from examples.adult import FEATURES, TARGET, tidy
+from versions import fits_on_polars
 
 ON_ADULT = ("--data", SHARED / "data" / "adult.parquet")
 
@@ -118,6 +119,7 @@ def test_the_page_on_shapley_values_shows_what_its_script_prints(run, capsys):
     assert printed["relationship"][2] == printed["sex"][2] == 0
 
 
+@fits_on_polars
 def test_penguins_classes_trade_probability_and_lime_agrees_with_shap(run, tmp_path):
     found = run("penguins")
     assert_allclose(found["by_class"].drop("feature", "value").sum_horizontal(), 0, atol=1e-12)

@@ -23,7 +23,7 @@ SIZES = pytest.mark.parametrize("rows", [1, 60, 5000])
 
 def fit(kind, target):
     model = kind(n_estimators=12, num_leaves=12, verbose=-1, n_jobs=1)
-    return model.fit(CODES, target, categorical_feature=["city"])
+    return model.fit(CODES.to_pandas(), target, categorical_feature=["city"])
 
 
 REGRESSOR, BINARY = (

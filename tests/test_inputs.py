@@ -145,7 +145,7 @@ def test_column_types(dtype):
 
 
 def sparse_problem():
-    matrix = sparse.random_array((200, 5), density=0.5, rng=0, format="csr")
+    matrix = sparse.csr_array(sparse.random(200, 5, 0.5, random_state=0))
     matrix.data -= 0.5
     matrix.data[::9] = 0  # Stored zeros are values, also to XGBoost.
     matrix = sparse.hstack([matrix, sparse.csr_array((200, 2))], format="csr")

@@ -250,14 +250,14 @@ def test_an_estimators_own_method_gets_the_form_of_its_fitting():
 def test_a_model_fitted_on_codes_takes_their_labels(model):
     labels = NUMBERS.with_columns(PEOPLE["city"])
     codes = labels.with_columns(pl.col("city").cast(pl.Enum(datasets.CITIES)).to_physical())
-    model.fit(codes, TARGET)
+    model.fit(codes.to_pandas(), TARGET)
     first, second = (
         wf.Explainer(model, own[:5], categories={"city": datasets.CITIES}).shap(own[5:8])
         for own in (labels, codes)
     )
     assert_frame_equal(first, second)
     assert first.filter(feature="city")["level"].to_list() == labels["city"][5:8].to_list()
-    np.testing.assert_allclose(first["prediction"][::4], model.predict(codes[5:8]))
+    np.testing.assert_allclose(first["prediction"][::4], model.predict(codes[5:8].to_pandas()))
 
 
 def test_columns_that_a_pipeline_drops_may_be_absent():

@@ -20,7 +20,8 @@ import oracles
 import whyframe as wf
 from boosters.dumps import assert_predicts
 
-pytestmark = pytest.mark.filterwarnings("error")
+# Older boosters use what NumPy and pandas have deprecated.
+pytestmark = pytest.mark.filterwarnings("error", "ignore:.*is deprecated")
 
 SAVED = Path(__file__).parent / "saved"
 RECORDS = [json.loads(path.read_text()) for path in sorted(SAVED.glob("*.expected"))]
@@ -50,7 +51,9 @@ def folder(tmp_path_factory):
     small = {"n_estimators": 2, "max_depth": 2, "n_jobs": 1}
     light = lgb.LGBMClassifier(verbose=-1, min_child_samples=2, min_data_per_group=2, **small)
     light.fit(table, target).booster_.save_model(folder / "model.txt")
-    extreme = xgb.XGBClassifier(enable_categorical=True, **small).fit(table, target)
+    extreme = xgb.XGBClassifier(enable_categorical=True, tree_method="hist", **small).fit(
+        table, target
+    )
     extreme.save_model(folder / "model.json")
     extreme.save_model(folder / "model.ubj")
     return folder

@@ -18,11 +18,12 @@ from boosters.dumps import (
     with_edges,
     xgboost_forest,
 )
+from versions import needs
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*deprecated")
 
 VERSION = tuple(map(int, xgb.__version__.split(".")[:2]))
-SMALL = {"n_jobs": 1, "max_depth": 3}
+SMALL = {"n_jobs": 1, "max_depth": 3, "tree_method": "hist"}
 SINGLE = 2e-5
 EDGES = [np.nan, 0.0, -0.0, -0.5, -1e-60, -1, 0.7, 1 - 1e-12, 31, 32, 2.0**24, 1e10]
 FRAME, TARGET = awkward_table(1)
@@ -111,6 +112,8 @@ VECTORS = {"multi_strategy": "multi_output_tree"}
     ],
 )
 def test_every_objective_on_both_scales(params, target, unit, tmp_path):
+    if params["objective"] == "reg:quantileerror" and VERSION < (2, 0):
+        pytest.skip("quantiles came with XGBoost 2.0")
     training = xgb.DMatrix(TABLE, target)
     if params["objective"] == "survival:aft":
         training.set_info(label_lower_bound=target, label_upper_bound=2 * target)
@@ -129,9 +132,9 @@ def squares(truth, predicted):
 @pytest.mark.parametrize(
     ("kind", "params", "target", "outputs"),
     [
-        (xgb.XGBClassifier, {}, TARGET > 1, ["1"]),
+        (xgb.XGBClassifier, {}, 1 * (TARGET > 1), ["1"]),
         (xgb.XGBClassifier, {"objective": "multi:softmax"}, CLASSES, ["0", "1", "2"]),
-        (xgb.XGBClassifier, {"objective": squares}, TARGET > 1, ["1"]),
+        (xgb.XGBClassifier, {"objective": squares}, 1 * (TARGET > 1), ["1"]),
         (xgb.XGBClassifier, {}, PAIR > 1, ["0", "1"]),
         (xgb.XGBRFClassifier, {}, CLASSES, ["0", "1", "2"]),
         (xgb.XGBRFRegressor, {}, TARGET, ["prediction"]),
@@ -201,6 +204,7 @@ def fit_on_labels(labels, seed=0):
         np.array([200, 3, 100], np.uint8),
     ],
 )
+@needs("xgboost", (3, 1))
 def test_stored_labels(labels, tmp_path):
     model, frame, expected = fit_on_labels(labels)
     is_text = frame["label"].dtype == pl.String
@@ -214,6 +218,7 @@ def test_stored_labels(labels, tmp_path):
 
 
 @pytest.mark.parametrize("labels", [["東京", "大阪", "京都", "札幌"], ["éa", "b", "c"]])
+@needs("xgboost", (3, 1))
 def test_labels_that_old_versions_cut_are_right_or_asked_for(labels):
     model, frame, expected = fit_on_labels(labels)
     if VERSION < (3, 4):
@@ -226,6 +231,7 @@ def test_labels_that_old_versions_cut_are_right_or_asked_for(labels):
         wf.Explainer(model, categories={"label": labels[::-1]})
 
 
+@needs("xgboost", (3, 1))
 def test_a_model_fitted_on_an_enum():
     labels = ["Zürich", "東京", "Oslo"]
     frame = pl.DataFrame({"city": pl.Series(labels * 20, dtype=pl.Enum(labels))})
@@ -267,7 +273,7 @@ def test_a_booster_is_refused_only_if_its_own_predict_differs():
         def predict(self, *args, **options):
             return super().predict(*args, **options) + self.shift
 
-    booster = Shifted(model_file=xgb.train(SMALL, data(target=TARGET), 2).save_raw())
+    booster = Shifted(model_file=xgb.train(SMALL, data(target=TARGET), 2).save_raw("ubj"))
     booster.shift = 0
     assert_predicts(wf.Explainer(booster), FRAME, booster.predict(data()), SINGLE)
     booster.shift = 1

@@ -16,6 +16,7 @@ import oracles
 import whyframe as wf
 from datasets import CITIES
 from profiles.fitted import FRAME, NAMES, SMALL, TABLE, TARGET, fitted
+from versions import needs
 from whyframe.games import replaced
 from whyframe.methods.profiles import dependence
 
@@ -28,6 +29,7 @@ def explainer(name="regressor", **options):
 
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("term", [("score",), ("age",), ("age", "income")], ids=str)
+@needs("sklearn", (1, 7))
 def test_equals_scikit_learns_brute_force(name, term):
     grid = {"score": [-1.0, 0.1, 0.1001, 2.0], "age": [20, 45, 70], "income": [2e4, 5e4]}
     values = {feature: np.array(grid[feature], float) for feature in term}

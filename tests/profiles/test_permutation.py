@@ -13,6 +13,7 @@ from sklearn.svm import LinearSVC
 
 import whyframe as wf
 from profiles.fitted import FRAME, NAMES, PAID, TABLE, TARGET, fitted, prepared
+from versions import needs
 
 
 def explainer(name, **options):
@@ -67,7 +68,9 @@ def wrong_class(truth, chances):
         ("binary", "auc", lambda *pair: 1 - metrics.roc_auc_score(*pair)),
         ("binary", "brier", lambda *pair: metrics.brier_score_loss(*pair, pos_label="yes")),
         ("multiclass", "log_loss", metrics.log_loss),
-        ("multiclass", "brier", metrics.brier_score_loss),
+        pytest.param(
+            "multiclass", "brier", metrics.brier_score_loss, marks=needs("sklearn", (1, 7))
+        ),
         ("multiclass", "auc", lambda *pair: 1 - metrics.roc_auc_score(*pair, multi_class="ovr")),
         ("multiclass", "accuracy", wrong_class),
     ],

@@ -17,7 +17,6 @@ from sklearn.decomposition import PCA, TruncatedSVD
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor, VotingRegressor
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer, TfidfVectorizer
 from sklearn.feature_selection import RFE, SelectKBest, VarianceThreshold, f_regression
-from sklearn.frozen import FrozenEstimator
 from sklearn.impute import KNNImputer, MissingIndicator, SimpleImputer
 from sklearn.model_selection import GridSearchCV
 from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
@@ -29,6 +28,7 @@ import datasets
 import oracles
 import whyframe as wf
 from scikit_oracles import against_background, cover_game, first_row
+from versions import fits_on_polars
 
 pytestmark = pytest.mark.filterwarnings("error:.*feature names")
 FRAME, TARGET = datasets.customers(200)
@@ -39,7 +39,7 @@ FRAME = FRAME.with_columns(
 TABLE = FRAME.to_pandas()
 NUMERIC = ["age", "income", "score"]
 FOREST = RandomForestRegressor(3, max_depth=6, random_state=0)
-XGBOOST = XGBRegressor(n_estimators=4, max_depth=4, n_jobs=1)
+XGBOOST = XGBRegressor(n_estimators=4, max_depth=4, n_jobs=1, tree_method="hist")
 LIGHTGBM = LGBMRegressor(n_estimators=4, min_child_samples=3, n_jobs=1, verbose=-1)
 CATBOOST = CatBoostRegressor(iterations=4, thread_count=1, verbose=0, allow_writing_files=False)
 
@@ -155,7 +155,7 @@ def test_every_library_can_be_the_last_step(last, threshold):
     [
         LIGHTGBM,
         clone(XGBOOST).set_params(enable_categorical=True),
-        HistGradientBoostingRegressor(max_iter=4),
+        HistGradientBoostingRegressor(max_iter=4, categorical_features="from_dtype"),
         CatBoostRegressor(**CATBOOST.get_params(), cat_features=("city",), one_hot_max_size=9),
     ],
     ids=lambda model: type(model).__name__,
@@ -183,6 +183,7 @@ def test_one_hot_columns_play_as_one():
 
 @pytest.mark.parametrize("output", ["default", "polars"])
 @pytest.mark.parametrize("name", ["one-hot", "ordinal", "target", "imputed labels"])
+@fits_on_polars
 def test_fitted_on_polars_null_is_a_label(name, output):
     steps = clone(STEPS[name])
     steps.set_params(**{key: False for key in steps.get_params() if "sparse_output" in key})
@@ -250,7 +251,7 @@ def test_a_target_encoder_gives_a_column_for_each_class():
 
 
 def test_wrappers_inside_and_around_a_pipeline():
-    frozen = FrozenEstimator(on_numbers().fit(TABLE))
+    frozen = pytest.importorskip("sklearn.frozen").FrozenEstimator(on_numbers().fit(TABLE))
     inner = chain(pre.StandardScaler(), "passthrough", RFE(FOREST, n_features_to_select=6))
     assert_exact(GridSearchCV(chain(frozen, inner), {}, cv=2).fit(TABLE, TARGET))
 
@@ -280,6 +281,7 @@ def test_a_booster_inside_a_black_box_gets_its_categories(member):
     np.testing.assert_allclose(found[:, 0], model.predict(table.tail(9)))
 
 
+@fits_on_polars
 def test_a_step_written_for_polars_gets_polars():
     step = pre.FunctionTransformer(lambda frame: frame.select(pl.all().log()))
     model = chain(by_column((one_hot(), ["city"]), (step, ["income"])), clone(FOREST))
@@ -308,11 +310,13 @@ def test_rows_in_several_blocks_keep_their_order():
     model = chain(SimpleImputer(), pre.StandardScaler(), clone(FOREST))
     model.fit(TABLE[NUMERIC], TARGET)
     many = FRAME[NUMERIC].sample(70_000, with_replacement=True, seed=0)
-    np.testing.assert_allclose(wf.Explainer(model).predict(many)[:, 0], model.predict(many))
+    np.testing.assert_allclose(
+        wf.Explainer(model).predict(many)[:, 0], model.predict(many.to_pandas())
+    )
 
 
 def test_sparse_input_to_xgboost_behind_steps():
-    matrix = sparse.random_array((200, 4), density=0.5, rng=0, format="csr")
+    matrix = sparse.csr_array(sparse.random(200, 4, 0.5, random_state=0))
     target = (matrix[:, [0]].toarray() == 0).ravel() * 2 + matrix.sum(axis=1)
     model = chain(pre.MaxAbsScaler(), clone(XGBOOST)).fit(matrix, target)
     found = wf.Explainer(model).predict(matrix)[:, 0]

@@ -8,9 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import ensemble, tree
-from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression
-from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -18,6 +17,7 @@ import datasets
 import oracles
 import whyframe as wf
 from scikit_oracles import against_background, cover_game, first_row
+from versions import fits_on_polars, has, needs
 
 pytestmark = pytest.mark.filterwarnings("error")
 FRAME, TARGET = datasets.customers(200)
@@ -86,7 +86,8 @@ def drawn_table(seed, gaps):
 @settings(max_examples=5)
 @given(seed=st.integers(0, 2**32), gaps=st.booleans(), classes=st.integers(2, 4))
 def test_drawn_models_agree_with_their_own_predictions(kind, seed, gaps, classes):
-    takes_gaps = not kind.__name__.startswith("Gradient")
+    lacking = ("Gradient",) if has("sklearn", (1, 6)) else ("Gradient", "Extra", "Isolation")
+    takes_gaps = not kind.__name__.startswith(lacking)
     table, target = drawn_table(seed, gaps and takes_gaps)
     if kind.__name__.endswith("Classifier"):
         target = target.argsort().argsort() % classes
@@ -134,6 +135,7 @@ def test_categorical_splits(kind, labels):
     assert why["level"].is_not_null().all()
 
 
+@fits_on_polars
 def test_fitted_on_polars_null_is_a_label_and_an_unseen_one_is_missing():
     frame = FRAME.with_columns(city=pl.when(pl.col("age") > 30).then("city").cast(pl.Categorical))
     model = ensemble.HistGradientBoostingRegressor(max_iter=5)
@@ -171,10 +173,11 @@ def test_the_response_is_the_models_own(kind, options, target, raw, response):
 
 @pytest.mark.parametrize("options", [{}, {"max_features": 2}, {"bootstrap": True}])
 def test_an_isolation_forest_responds_with_its_score(options):
-    table = NUMBERS.to_pandas()
+    frame = NUMBERS if has("sklearn", (1, 6)) else COMPLETE
+    table = frame.to_pandas()
     model = small(ensemble.IsolationForest, **options).fit(table)
     assert_exact(model, table)
-    found = wf.Explainer(model).predict(NUMBERS, scale="response")
+    found = wf.Explainer(model).predict(frame, scale="response")
     np.testing.assert_allclose(found["prediction"], model.score_samples(table))
 
 
@@ -206,7 +209,11 @@ def test_one_class_and_one_leaf():
     assert why["prediction"][0] == pytest.approx(1)
 
 
+@needs("sklearn", (1, 6))
 def test_wrappers_are_seen_through():
+    from sklearn.frozen import FrozenEstimator
+    from sklearn.model_selection import FixedThresholdClassifier
+
     search = GridSearchCV(small(KINDS[5]), {"max_depth": [2, 3]}, cv=2).fit(NUMBERS, TARGET > 0)
     expected = wf.Explainer(search.best_estimator_).shap(NUMBERS)
     threshold = FixedThresholdClassifier(FrozenEstimator(search)).fit(NUMBERS, TARGET > 0)

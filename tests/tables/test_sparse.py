@@ -11,7 +11,7 @@ import whyframe as wf
 from tables.samples import assert_explains
 
 WRAPPERS = {
-    "calibration": lambda booster: CalibratedClassifierCV(booster, cv=2),
+    "calibration": lambda booster: CalibratedClassifierCV(booster, cv=2, method="isotonic"),
     "mixing step": lambda booster: make_pipeline(Normalizer(), booster),
 }
 
