@@ -19,6 +19,7 @@ import xgboost as xgb
 import oracles
 import whyframe as wf
 from boosters.dumps import assert_predicts
+from versions import needs
 
 # Older boosters use what NumPy and pandas have deprecated.
 pytestmark = pytest.mark.filterwarnings("error", "ignore:.*is deprecated")
@@ -69,6 +70,7 @@ def predictions(content, folder):
     return None
 
 
+@needs("xgboost", (3, 1))  # For the labels.
 def test_files_need_no_library(folder):
     script = f"""
 import sys

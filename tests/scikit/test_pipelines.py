@@ -28,7 +28,7 @@ import datasets
 import oracles
 import whyframe as wf
 from scikit_oracles import against_background, cover_game, first_row
-from versions import fits_on_polars
+from versions import fits_on_polars, needs
 
 pytestmark = pytest.mark.filterwarnings("error:.*feature names")
 FRAME, TARGET = datasets.customers(200)
@@ -154,7 +154,9 @@ def test_every_library_can_be_the_last_step(last, threshold):
     "last",
     [
         LIGHTGBM,
-        clone(XGBOOST).set_params(enable_categorical=True),
+        pytest.param(
+            clone(XGBOOST).set_params(enable_categorical=True), marks=needs("xgboost", (3, 1))
+        ),
         HistGradientBoostingRegressor(max_iter=4, categorical_features="from_dtype"),
         CatBoostRegressor(**CATBOOST.get_params(), cat_features=("city",), one_hot_max_size=9),
     ],

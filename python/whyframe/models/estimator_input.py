@@ -130,8 +130,9 @@ class EstimatorInput:
             if translation.container != "pandas" or (self.form and translation.stored):
                 return translation
             return self._confirmed(function, rows, translation, result)
-        unsure = self.form is None and (self.records.has_custom_code or self.records.boosters)
-        unsure = unsure and (self.names or self.records.libraries)
+        records = self.records
+        may_need_types = records.has_custom_code and (self.names or records.libraries)
+        unsure = self.form is None and (may_need_types or records.boosters)
         if unsure and isinstance(errors[0], AttributeError | TypeError | ValueError):
             raise WhyframeError(
                 f"The model fails on these Polars rows ({_brief(errors[0])}). If it needs pandas' "
@@ -258,6 +259,8 @@ class EstimatorInput:
             names[at] = column.name
         headers = self._headers(names)
         if translation.container == "polars":
+            # An older scikit-learn records no names of a Polars frame, though a step may use them.
+            headers = names if self.names is None else headers
             pairs = zip(places, columns, strict=True)
             return pl.DataFrame({str(headers[at]): self.plain(at, column) for at, column in pairs})
         known = self._known(rows, translation) if positions is None else {}
