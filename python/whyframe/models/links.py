@@ -1,11 +1,13 @@
 """From a model's raw score to its response, and the unit of each."""
 
+import math
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import accumulate
 from typing import Literal
 
-import numpy as np
-
 from whyframe.arrays import Floats
+from whyframe.models.formulas import Formula, margin, ordered, softmax
 
 
 @dataclass(frozen=True)
@@ -33,38 +35,42 @@ class Link:
     def is_identity(self) -> bool:
         return self.function == "identity" and self.factor == 1
 
+    def formula(self, outputs: int) -> Formula:
+        """The link of a model with this many raw outputs."""
+        return _formula(self, outputs)
+
     def __call__(self, raw: Floats) -> Floats:
-        if self.is_identity:
-            return raw
-        score = self.factor * raw
-        response: Floats
-        with np.errstate(over="ignore"):
-            match self.function:
-                case "identity":
-                    response = score
-                case "sigmoid":
-                    response = 1 / (1 + np.exp(-score))
-                case "softmax":
-                    odds = np.exp(score - score.max(axis=0))
-                    response = odds / odds.sum(axis=0)
-                case "exp":
-                    response = np.exp(score)
-                case "softplus":
-                    response = np.logaddexp(0, score)
-                case "signed_square":
-                    response = score * np.abs(score)
-                case "isolation":
-                    response = -np.exp2(-score)
-                case "step":
-                    response = (score > 0).astype(np.float64)
-                case "rising":  # Each output exceeds the one before, as expectiles must.
-                    gaps = np.logaddexp(0, score[1:]) + 1e-6
-                    response = np.concatenate([score[:1], gaps]).cumsum(axis=0)
-                case "sorted":
-                    response = np.sort(score, axis=0)
-                case "mean_variance":
-                    response = np.stack([score[0], np.exp(2 * score[1])])
-        return response
+        return raw if self.is_identity else self.formula(len(raw))(raw)
+
+
+@lru_cache(maxsize=64)
+def _formula(link: Link, outputs: int) -> Formula:
+    scores = [link.factor * margin(at) for at in range(outputs)]
+    match link.function:
+        case "identity":
+            responses = scores
+        case "sigmoid":
+            responses = [score.sigmoid() for score in scores]
+        case "softmax":
+            responses = softmax(scores)
+        case "exp":
+            responses = [score.exp() for score in scores]
+        case "softplus":
+            responses = [score.softplus() for score in scores]
+        case "signed_square":
+            responses = [score * abs(score) for score in scores]
+        case "isolation":
+            responses = [-(-math.log(2) * score).exp() for score in scores]
+        case "step":
+            responses = [score.step() for score in scores]
+        case "rising":  # Each output exceeds the one before, as expectiles must.
+            gaps = [score.softplus() + 1e-6 for score in scores[1:]]
+            responses = list(accumulate([scores[0], *gaps]))
+        case "sorted":
+            responses = ordered(scores)
+        case "mean_variance":
+            responses = [scores[0], (2 * scores[1]).exp()]
+    return Formula(responses, outputs)
 
 
 IDENTITY = Link("identity", "prediction", "prediction")
