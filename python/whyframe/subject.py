@@ -21,6 +21,7 @@ from whyframe.models.model import Model, ReadOptions
 from whyframe.outputs import Outputs
 from whyframe.processes import check_not_forked
 from whyframe.progress import Advance
+from whyframe.weights import counted_rows
 
 Names = str | Iterable[str]
 #: The ways of storing a table for which a prepared model is kept.
@@ -41,6 +42,14 @@ def as_names(names: Names | None) -> tuple[str, ...]:
     return given
 
 
+def _reference_rows(
+    model: Model, background: Table, weight: str | None
+) -> tuple[pl.DataFrame, Floats | None]:
+    """The model's columns of the background's rows that count, and their weights."""
+    frame, weights = counted_rows(background.frame, weight, "background")
+    return model.features.select(frame, as_names(weight), "background").clone(), weights
+
+
 @dataclass(eq=False)
 class Subject:
     """All else is derived from the fields on first use, so a `replace`d copy starts afresh."""
@@ -55,6 +64,9 @@ class Subject:
     background: pl.DataFrame | None
     #: The background as it was read, with how the user stored it.
     stored: Table | None = None
+    #: The column of row weights, and the background's. Its rows of no weight have been dropped.
+    weight: str | None = None
+    weights: Floats | None = None
 
     @staticmethod
     def read(
@@ -72,25 +84,27 @@ class Subject:
         """Check and resolve the arguments of `Explainer`."""
         check_not_forked()
         check_choice("scale", scale, ("raw", "response"))
+        if not isinstance(weight, str | None):
+            raise WhyframeError(
+                f"weight= must be a column's name, not a {type(weight).__name__}. Add the weights "
+                "to the background and the data as a column, and give its name."
+            )
         names = None if features is None else as_names(features)
         if names is not None and len(set(names)) != len(names):
             raise WhyframeError(f"features= repeats a name: {listing(names)}. List each once.")
         if isinstance(background, pl.LazyFrame) or hasattr(background, "read_next_batch"):
             background = as_frame(background)  # A query or a stream is read only once.
         columns = None if background is None else column_names(background)
-        model, rows, stored = (
-            read_model(source, ReadOptions(names, categories, columns, offset, weight)),
-            None,
-            None,
-        )
+        model = read_model(source, ReadOptions(names, categories, columns, offset, weight))
+        rows, stored, weights = None, None, None
         if background is not None:
-            stored = read_table(background, model.features, role="background")
+            stored = read_table(background, model.features, as_names(weight), "background")
             if stored.frame.is_empty():
                 raise WhyframeError("The background has no rows. Give at least one reference row.")
             table, _ = in_one_form(stored, None, model.calls_estimator)
-            rows = model.features.select(table.frame, (), "background").clone()
+            rows, weights = _reference_rows(model, table, weight)
             model = model.given(table.form).tried_on(rows)
-            model.check(table, rows)
+            model.check(table, model.features.select(table.frame, as_names(weight)))
             stored = stored.detached()
 
         every = Outputs.of(model, labels)
@@ -102,13 +116,19 @@ class Subject:
             )
         members = {name: as_names(columns) for name, columns in (groups or {}).items()}
         chosen = every.choose(outputs, "outputs")
-        subject = Subject(model, every, chosen, scale, members, rows, stored)
+        subject = Subject(model, every, chosen, scale, members, rows, stored, weight, weights)
         if rows is not None:
             subject.players(rows.columns)
             subject.game.base()
         elif model.features.names is not None and not model.features.underscores:
             subject.players(model.features.names)
         return subject
+
+    def admit_weighted(
+        self, data: Any, spare: Sequence[str] = ()
+    ) -> tuple["Subject", pl.DataFrame]:
+        """`admit` for a method that averages over the rows, and so needs their weights."""
+        return self.admit(data, (*spare, *as_names(self.weight)))
 
     def admit(self, data: Any, spare: Sequence[str] = ()) -> tuple["Subject", pl.DataFrame]:
         """Any table as a Polars frame, and the subject whose model gets that table's own types.
@@ -118,6 +138,8 @@ class Subject:
         check_not_forked()
         if isinstance(data, pl.DataFrame):
             return self, data
+        if self.model.features.names is None and hasattr(data, "columns"):
+            spare = self._spare([str(name) for name in data.columns], spare)
         table = read_table(data, self.model.features, spare)
         if table.form is None:
             return self, table.frame
@@ -126,6 +148,44 @@ class Subject:
         subject = self._forms.get(key, lambda: self._given(table, background, spare), _MOST_FORMS)
         subject.model.check(table, subject.rows(table.frame, spare))
         return subject, table.frame
+
+    def admit_both(
+        self, first: Any, second: Any, spare: Sequence[str]
+    ) -> tuple["Subject", pl.DataFrame | pl.LazyFrame, pl.DataFrame | pl.LazyFrame]:
+        """`admit` for two tables whose rows will be mixed with each other. Queries stay lazy."""
+        check_not_forked()
+        tables = [first, second]
+        stored = {
+            at: read_table(table, self.model.features, spare)
+            for at, table in enumerate(tables)
+            if not isinstance(table, pl.DataFrame | pl.LazyFrame)
+        }
+        for at, table in stored.items():
+            tables[at] = table.frame
+        formed = [at for at, table in stored.items() if table.form is not None]
+        if not formed:
+            return self, tables[0], tables[1]
+        earlier = stored[formed[0]] if len(formed) == 2 else None
+        later, other = in_one_form(stored[formed[-1]], earlier, self.model.calls_estimator)
+        subject = replace(self.against(None), model=self.model.given(later.form))
+        subject.model.check(later, subject.rows(later.frame, spare))
+        tables[formed[-1]] = later.frame
+        if earlier is not None and other is not None:
+            tables[0], rows = other.frame, subject.rows(other.frame, spare)
+            alone, _ = in_one_form(earlier, None, self.model.calls_estimator)
+            if rows.height:
+                as_stored = self.model.given(alone.form).predict, subject.rows(alone.frame, spare)
+                check_same_meaning(as_stored, (subject.model.predict, rows))
+        return subject, tables[0], tables[1]
+
+    def against(self, rows: pl.DataFrame | None, weights: Floats | None = None) -> "Subject":
+        """The same with another background: the model's columns of an admitted table."""
+        return replace(self, background=rows, stored=None, weights=weights)
+
+    @cached_property
+    def on_response_scale(self) -> "Subject":
+        """The same for real predictions, by which losses go."""
+        return self if self.scale == "response" else replace(self, scale="response")
 
     def _given(self, table: Table, background: Table | None, spare: Sequence[str]) -> "Subject":
         if self.model.form and table.form and self.model.form.key == table.form.key:
@@ -136,9 +196,9 @@ class Subject:
                 return known
         if background is None or self.background is None:
             return replace(self, model=model)
-        rows = model.features.select(background.frame, (), "background")
+        rows, _ = _reference_rows(model, background, self.weight)
         # First, so that the model is compared on the user's own rows.
-        model.check(table, model.features.select(table.frame, spare))
+        model.check(table, self.rows(table.frame, spare))
         check_same_meaning((self.model.predict, self.background), (model.predict, rows))
         return replace(self, model=model, background=rows)
 
@@ -149,7 +209,8 @@ class Subject:
     def game(self) -> Game:
         background, rows = None, self.background
         if rows is not None:
-            background = Background(rows, self.players(rows.columns), self.model, self.scale)
+            players = self.players(rows.columns)
+            background = Background(rows, players, self.model, self.scale, self.weights)
         return game_for(self.model, background, self.scale)
 
     @cached_property
@@ -172,7 +233,24 @@ class Subject:
         """The model's columns of a frame, in the model's order."""
         check_not_forked()
         self.model.check_unchanged()
+        if self.weight is not None:
+            spare = self._spare(frame.columns, spare)
         return self.model.features.select(frame, spare)
+
+    def match(
+        self, columns: Sequence[str], spare: Sequence[str] = (), role: str = "data"
+    ) -> list[str]:
+        """The names of the model's columns among those of a table."""
+        return self.model.features.match(columns, self._spare(columns, spare), role)
+
+    def _spare(self, columns: Sequence[str], spare: Sequence[str]) -> Sequence[str]:
+        """A model that takes columns by position reads the weights only if it has room for them."""
+        if self.weight is None or self.model.features.names is not None:
+            return spare
+        others = [name for name in spare if name != self.weight]
+        left = [name for name in columns if name not in others]
+        extra = self.weight in left and len(left) > len(self.model.features)
+        return [*others, self.weight] if extra else others or spare
 
     def players(self, columns: Sequence[str]) -> Players:
         """The players among the model's columns, each group in the place of its first column."""

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use numpy::{PyReadonlyArray2, PyReadwriteArray2, PyReadwriteArray3, PyUntypedArrayMethods};
+use numpy::{
+    PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray2, PyReadwriteArray3, PyUntypedArrayMethods,
+};
 use pyo3::prelude::*;
 use whyframe_trees::{self as trees, Change};
 
@@ -47,11 +49,13 @@ impl Binned {
         py: Python,
         columns: Vec<usize>,
         donors: &Self,
+        weights: Option<PyReadonlyArray1<f64>>,
         mut out: PyReadwriteArray2<f64>,
     ) -> PyResult<()> {
+        let weights = weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
         let (change, out) = (self.change(&columns, donors)?, out.as_slice_mut()?);
         let work = self.work().saturating_add(donors.work());
-        runner::run(py, work, None, |watch| change.sum(&self.table, out, watch))
+        runner::run(py, work, None, |watch| change.sum(&self.table, weights, out, watch))
     }
 }
 

@@ -36,7 +36,8 @@ struct Plan(shapley::Plan);
 
 #[pymethods]
 impl Plan {
-    /// Each side is its keys, (rows, players), and its scores, (outputs, rows).
+    /// Each side is its keys, (rows, players), and its scores, (outputs, rows). The background's
+    /// may instead have such lines for each row in turn.
     #[new]
     fn new(
         py: Python,
@@ -58,6 +59,11 @@ impl Plan {
 
     fn __len__(&self) -> usize {
         self.0.hybrids()
+    }
+
+    /// The first hybrid of each row, then their number.
+    fn starts(&self) -> Vec<usize> {
+        self.0.starts().to_vec()
     }
 
     fn fill(&self, start: usize, owners: Vec<u32>, cells: Cells) -> PyResult<()> {
@@ -165,10 +171,12 @@ fn squared_distances(
 fn kernel_weights<'py>(
     py: Python<'py>,
     mut squared: PyReadwriteArray2<f64>,
+    counts: PyReadonlyArray1<f64>,
     bandwidth: Option<f64>,
 ) -> PyResult<Floats<'py>> {
-    let (count, squared) = (squared.shape()[1], squared.as_slice_mut()?);
-    Ok(PyArray1::from_vec(py, runner::detach(py, || distance::weigh(squared, count, bandwidth))?))
+    let (counts, squared) = (counts.as_slice()?, squared.as_slice_mut()?);
+    let bandwidths = runner::detach(py, || distance::weigh(squared, counts, bandwidth))?;
+    Ok(PyArray1::from_vec(py, bandwidths.map_err(refusal)?))
 }
 
 /// `joins` is (rows, lists, players), and `out` (rows, lists, outputs, coalitions).

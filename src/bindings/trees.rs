@@ -105,22 +105,23 @@ pub struct TreeShap(pub trees::TreeShap);
 #[pymethods]
 impl TreeShap {
     #[new]
-    #[pyo3(signature = (ensemble, players, outputs, background=None, interactions=false, tables=None))]
+    #[pyo3(signature = (ensemble, players, outputs, background=None, interactions=false, tables=None, weights=None))]
     fn new(
-        py: Python,
-        ensemble: &Ensemble,
+        ensemble: &Bound<Ensemble>,
         players: (Vec<u32>, usize),
         outputs: Vec<usize>,
         background: Option<ArrowColumns>,
         interactions: bool,
         tables: Option<bool>,
+        weights: Option<Vec<f64>>,
     ) -> PyResult<Self> {
+        let (py, ensemble) = (ensemble.py(), ensemble.get());
         let route = tables
             .map_or(Route::Cheapest, |tables| if tables { Route::Tables } else { Route::Direct });
         let game = runner::detach(py, || {
             let players = Players::new(&ensemble.0, &players.0, players.1)?;
-            let background =
-                background.map(|rows| Background::new(&ensemble.0, &rows)).transpose()?;
+            let weighted = |rows| Background::new(&ensemble.0, &rows)?.weighted(weights);
+            let background = background.map(weighted).transpose()?;
             Game::new(ensemble.0.clone(), players, background, &outputs, interactions)
         })?;
         Ok(Self(trees::TreeShap::new(game.map_err(refusal)?, route)))

@@ -4,6 +4,7 @@ use fearless_simd::{Simd, dispatch};
 use rayon::prelude::*;
 
 use crate::error::check_shape;
+use crate::shap::check_weights;
 use crate::tile::TILE_ROWS;
 use crate::{Columns, Ensemble, Error, Test, Tile, Tree, Watch, cut, parts, report};
 
@@ -13,7 +14,7 @@ const TREES_A_ROUND: usize = 64;
 /// A table, binned once for any number of changes.
 #[derive(Default)]
 pub struct Binned {
-    tiles: Vec<Tile>,
+    pub(crate) tiles: Vec<Tile>,
     rows: usize,
 }
 
@@ -21,7 +22,12 @@ impl Binned {
     /// Adds rows below those so far.
     pub fn extend(&mut self, ensemble: &Ensemble, columns: &dyn Columns) -> Result<(), Error> {
         ensemble.check(columns)?;
-        let tiles = cut(0..columns.rows(), TILE_ROWS).into_par_iter().map(|rows| {
+        // Weights are summed 64 rows at a time, so tiles start at multiples of 64 on any threads.
+        let count = columns.rows();
+        let size =
+            cut(0..count, TILE_ROWS).first().map_or(64, |rows| rows.len().next_multiple_of(64));
+        let tiles = (0..count).into_par_iter().step_by(size).map(|first| {
+            let rows = first..count.min(first + size);
             let start = self.rows + rows.start;
             copy(ensemble, &ensemble.tile(columns, rows), start)
         });
@@ -34,7 +40,7 @@ impl Binned {
         self.rows
     }
 
-    fn plane(&self, plane: usize) -> Vec<u8> {
+    pub(crate) fn plane(&self, plane: usize) -> Vec<u8> {
         self.tiles.iter().map(|tile| plane_of(tile, plane)).collect::<Vec<_>>().concat()
     }
 }
@@ -122,16 +128,24 @@ impl<'a> Change<'a> {
     ///
     /// A changed row reaches a leaf if the row passes the path's other splits and the donor those
     /// on the replaced columns. So the rows are counted once a leaf, whatever the donors.
-    pub fn sum(&self, table: &Binned, out: &mut [f64], watch: Watch) -> Result<(), Error> {
+    pub fn sum(
+        &self,
+        table: &Binned,
+        weights: Option<&[f64]>,
+        out: &mut [f64],
+        watch: Watch,
+    ) -> Result<(), Error> {
+        weights.map(|weights| check_weights(weights, table.rows)).transpose()?;
+        let total = weights.map_or(table.rows as f64, |weights| weights.iter().sum());
         let (ensemble, points) = (self.ensemble, self.donors.rows);
         check_shape("sums", ensemble.outputs() * points, out.len())?;
         for (out, start) in out.chunks_exact_mut(points.max(1)).zip(&ensemble.intercept) {
-            out.fill(start * table.rows as f64);
+            out.fill(start * total);
         }
         for trees in ensemble.trees.chunks(TREES_A_ROUND) {
             let curve = |tree| {
                 report(watch, 0.0)?;
-                Ok(dispatch!(ensemble.level, simd => self.curve(simd, tree, table)))
+                Ok(dispatch!(ensemble.level, simd => self.curve(simd, tree, table, weights)))
             };
             let curves = trees.par_iter().map(curve).collect::<Result<Vec<_>, Error>>()?;
             for (tree, curve) in trees.iter().zip(curves) {
@@ -144,18 +158,32 @@ impl<'a> Change<'a> {
 
     /// One tree's part of [`Self::sum`].
     #[inline(always)]
-    fn curve<S: Simd>(&self, simd: S, tree: &Tree, table: &Binned) -> Vec<f64> {
-        let mut counts = vec![0_u64; tree.nodes.len()];
-        self.spread(simd, tree, table, false, |leaf, _, rows| {
-            counts[leaf] += u64::from(rows.count_ones());
+    fn curve<S: Simd>(
+        &self,
+        simd: S,
+        tree: &Tree,
+        table: &Binned,
+        weights: Option<&[f64]>,
+    ) -> Vec<f64> {
+        let mut counts = vec![0.0; tree.nodes.len()];
+        self.spread(simd, tree, table, false, |leaf, first, mut rows| {
+            let Some(weights) = weights else {
+                return counts[leaf] += f64::from(rows.count_ones());
+            };
+            let mut sum = 0.0;
+            while rows != 0 {
+                sum += weights[first + rows.trailing_zeros() as usize];
+                rows &= rows - 1;
+            }
+            counts[leaf] += sum;
         });
         let points = self.donors.rows;
         let mut curve = vec![0.0; tree.outputs.len() * points];
         self.spread(simd, tree, self.donors, true, |leaf, first, mut donors| {
-            while donors != 0 && counts[leaf] != 0 {
+            while donors != 0 && counts[leaf] != 0.0 {
                 let donor = first + donors.trailing_zeros() as usize;
                 for (output, value) in tree.value(leaf).iter().enumerate() {
-                    curve[output * points + donor] += value * counts[leaf] as f64;
+                    curve[output * points + donor] += value * counts[leaf];
                 }
                 donors &= donors - 1;
             }

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import polars as pl
 
@@ -11,9 +11,6 @@ from whyframe.explainer.core import Core
 from whyframe.methods import permutation, profiles
 from whyframe.methods.permutation.targets import named_columns
 from whyframe.subject import Names, as_names
-
-if TYPE_CHECKING:
-    pass
 
 
 class WholeModelMethods(Core):
@@ -36,11 +33,12 @@ class WholeModelMethods(Core):
             target: The true values: a column's name, or a Series.
             loss: A name, or a function of the true values and the predictions. It always sees
                 real predictions, which for a classifier are the probabilities of its classes.
+                With `weight=`, a function gets the weights as `sample_weight`.
             repeats: The number of shuffles.
             kind: Subtract the unshuffled loss, or divide by it.
         """
         return permutation.permutation_importance(
-            *self._subject.admit(data, named_columns(target)),
+            *self._subject.admit_weighted(data, named_columns(target)),
             target,
             loss=loss,
             repeats=repeats,
@@ -66,7 +64,7 @@ class WholeModelMethods(Core):
             by: Columns whose cohorts get curves of their own.
         """
         return profiles.partial_dependence(
-            *self._subject.admit(data, as_names(by)),
+            *self._subject.admit_weighted(data, as_names(by)),
             features,
             grid=grid,
             by=as_names(by),
@@ -89,8 +87,12 @@ class WholeModelMethods(Core):
         Quantiles and levels come from the background, so that even one row gets a whole curve.
         Without a background they come from `data`.
         """
+        subject, spare = self._subject, [*as_names(id), *as_names(keep)]
+        data = data.collect() if isinstance(data, pl.LazyFrame) else data
+        if subject.weight is not None and subject.weight in getattr(data, "columns", ()):
+            spare.append(subject.weight)
         return profiles.ice(
-            *self._subject.admit(data, (*as_names(id), *as_names(keep))),
+            *subject.admit(data, spare),
             features,
             grid=grid,
             centre=centre,
@@ -110,7 +112,7 @@ class WholeModelMethods(Core):
     ) -> pl.DataFrame:
         """Accumulated local effects, which never move a row beyond its own quantile bin."""
         return profiles.ale(
-            *self._subject.admit(data, as_names(by)),
+            *self._subject.admit_weighted(data, as_names(by)),
             features,
             bins=bins,
             by=as_names(by),

@@ -10,6 +10,7 @@ from whyframe.caching import cached_property
 from whyframe.games.players import Players
 from whyframe.games.scales import Scale, scores_on
 from whyframe.models.model import Model
+from whyframe.weights import as_counts
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,14 +20,25 @@ class Background:
     players: Players
     model: Model
     scale: Scale
+    #: The rows' weights, all above 0, if the user gave any.
+    given_weights: Floats | None = None
 
     def __len__(self) -> int:
         return self.rows.height
 
+    @property
+    def weighted(self) -> bool:
+        return self.given_weights is not None
+
     @cached_property
     def weights(self) -> Floats:
-        """How many times each row counts."""
-        return np.ones(len(self))
+        """How much each row counts."""
+        return np.ones(len(self)) if self.given_weights is None else self.given_weights
+
+    @cached_property
+    def counts(self) -> Floats:
+        """The weights as numbers of rows, for methods in which the size of a sample matters."""
+        return as_counts(self.weights)
 
     @cached_property
     def scores(self) -> Floats:

@@ -172,6 +172,25 @@ class Hybrids:
         self._advance(0 if count else share)
         return totals / float(self._background.weights.sum())
 
+    def of_pairs(self, rows: Integers, others: Integers, masks: Masks) -> Floats:
+        """(outputs, pairs, coalitions): the scores of each row mixed with its one background row.
+
+        `masks`, (pairs, coalitions, players), is true where a player takes the row's values.
+        """
+        step, by_player, parts = max(self._step // masks.shape[1], 1), np.moveaxis(masks, 2, 0), []
+        for start in range(0, len(rows), step):
+            part = slice(start, start + step)
+            mixed = [
+                np.where(
+                    by_player[bundle.owners, part],
+                    bundle.cells[:, rows[part], None],
+                    bundle.cells[:, len(self._batch) + others[part], None],
+                ).reshape(len(bundle.owners), -1)
+                for bundle in self._bundles
+            ]
+            parts.append(self._score(mixed))
+        return np.concatenate(parts, axis=1).reshape(-1, *masks.shape[:2])
+
     def _advance(self, share: float) -> None:
         if self._batch.advance is not None:
             self._batch.advance(share * len(self._batch))

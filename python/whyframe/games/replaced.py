@@ -76,9 +76,10 @@ class ScoredRows:
             stop = min(start + self.variants_a_block, len(change))
             yield self.changed(change, np.arange(start, stop)[:, None])
 
-    def sums(self, change: Change) -> Floats:
-        """(outputs, donors): `curves`, summed over the rows."""
-        return np.concatenate([block.sum(axis=2) for block in self.curves(change)], axis=1)
+    def sums(self, change: Change, weights: Floats | None = None) -> Floats:
+        """(outputs, donors): `curves`, times any weights and summed over the rows."""
+        blocks = (block if weights is None else block * weights for block in self.curves(change))
+        return np.concatenate([block.sum(axis=2) for block in blocks], axis=1)
 
     def _rebuilt(self, change: Change, picks: Integers) -> Floats:
         width, columns = self.model.n_outputs, self.rows.get_columns()
@@ -133,11 +134,11 @@ class BinnedRows(ScoredRows):
         raw = raw.transpose(1, 0, 2)
         return raw if self.scale == "raw" else self.model.link(raw)
 
-    def sums(self, change: Change) -> Floats:
+    def sums(self, change: Change, weights: Floats | None = None) -> Floats:
         if change.shortcut is None or not is_margin(self.model, self.scale):
-            return super().sums(change)
+            return super().sums(change, weights)
         sums = np.empty((self.model.n_outputs, len(change)))
-        self._binned.sum(*change.shortcut, sums)
+        self._binned.sum(*change.shortcut, weights, sums)
         return sums
 
 

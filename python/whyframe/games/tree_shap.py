@@ -40,6 +40,7 @@ class TreeKernel:
             outputs[:-1] if self._last_follows else outputs,
             None if background is None else model.encode(background.rows),
             interactions,
+            weights=background.weights.tolist() if background and background.weighted else None,
         )
         #: (2, slots): the two players of each slot, if the kernel computes interactions.
         self.pairs: Integers | None = None

@@ -12,7 +12,7 @@ from whyframe.frames.long import long_frame
 from whyframe.frames.sizing import in_parts
 from whyframe.methods.shap import Shap
 from whyframe.methods.shap.sampling import size_of
-from whyframe.methods.surrogate.distance import Closeness, check_bandwidth
+from whyframe.methods.surrogate.distance import Closeness, check_bandwidth, neighbours
 from whyframe.subject import Subject
 
 #: About how many numbers are held for each pair of a row and a background row.
@@ -48,7 +48,7 @@ class NeighbourhoodShap:
         weights, bandwidths = self._closeness.weights(batch.rows, bandwidth)
         extra = [
             pl.Series("bandwidth", bandwidths),
-            pl.Series("neighbours", 1 / (weights**2).sum(axis=1)),
+            pl.Series("neighbours", neighbours(weights, self._closeness.counts)),
         ]
         found = self._shap.attribute(batch, weights)
         return long_frame(batch, replace(found, method="neighbourhood", per_row=extra))

@@ -48,34 +48,65 @@ pub fn squared_distances(
     Ok(())
 }
 
-/// Turns each row's `count` squared distances into weights `exp(-squared / bandwidth²)` that sum
-/// to 1. Returns each row's bandwidth.
-pub fn weigh(squared: &mut [f64], count: usize, bandwidth: Option<f64>) -> Vec<f64> {
+/// Turns each row's squared distances into weights `count * exp(-squared / bandwidth²)` that sum
+/// to 1, where `counts` says how many rows each background row stands for. Returns each row's
+/// bandwidth.
+pub fn weigh(
+    squared: &mut [f64],
+    counts: &[f64],
+    bandwidth: Option<f64>,
+) -> Result<Vec<f64>, ShapeError> {
+    check(!counts.is_empty() && squared.len().is_multiple_of(counts.len()), "counts")?;
     let weigh_row = |row: &mut [f64]| {
         let nearest = row.iter().copied().fold(f64::INFINITY, f64::min);
         row.iter_mut().for_each(|square| *square -= nearest);
-        let bandwidth = bandwidth.unwrap_or_else(|| default_rate(row).sqrt().recip());
-        row.iter_mut().for_each(|square| *square = (-*square / bandwidth / bandwidth).exp());
+        let bandwidth = bandwidth.unwrap_or_else(|| default_rate(row, counts).sqrt().recip());
+        for (square, count) in row.iter_mut().zip(counts) {
+            *square = count * (-*square / bandwidth / bandwidth).exp();
+        }
         let total: f64 = row.iter().sum();
         row.iter_mut().for_each(|weight| *weight /= total);
         bandwidth
     };
-    squared.par_chunks_exact_mut(count.max(1)).map(weigh_row).collect()
+    Ok(squared.par_chunks_exact_mut(counts.len()).map(weigh_row).collect())
+}
+
+/// A squared distance, and the rows that lie at it.
+type Counted = (f64, f64);
+
+fn rows_in(points: &[Counted]) -> f64 {
+    points.iter().map(|point| point.1).sum()
+}
+
+/// The least squared distance within which `wanted` rows lie.
+fn reach(mut points: &mut [Counted], mut wanted: f64) -> f64 {
+    loop {
+        let (below, &mut (middle, count), above) =
+            points.select_nth_unstable_by(points.len() / 2, |a, b| a.0.total_cmp(&b.0));
+        let nearer = rows_in(below);
+        if wanted <= nearer && !below.is_empty() {
+            points = below;
+        } else if wanted <= nearer + count || above.is_empty() {
+            return middle;
+        } else {
+            (points, wanted) = (above, wanted - nearer - count);
+        }
+    }
 }
 
 /// The `1 / bandwidth²` at which the nearest rows, with those that tie with them, hold their
 /// share. It is 0 if ties give them that much already.
-fn default_rate(squared: &[f64]) -> f64 {
-    let mut sorted = squared.to_vec();
-    let last_near = ((NEAR_ROWS * squared.len() as f64).ceil() as usize).max(1) - 1;
-    let edge = *sorted.select_nth_unstable_by(last_near, f64::total_cmp).1;
-    let (near, far): (Vec<f64>, Vec<f64>) = squared.iter().partition(|&&square| square <= edge);
-    if near.len() as f64 >= NEAR_WEIGHT * squared.len() as f64 {
+fn default_rate(squared: &[f64], counts: &[f64]) -> f64 {
+    let points = Vec::from_iter(squared.iter().copied().zip(counts.iter().copied()));
+    let rows = rows_in(&points);
+    let edge = reach(&mut points.clone(), NEAR_ROWS * rows);
+    let (near, far): (Vec<Counted>, Vec<Counted>) = points.iter().partition(|p| p.0 <= edge);
+    if rows_in(&near) >= NEAR_WEIGHT * rows {
         return 0.0;
     }
     // Each side's weight, and its mean squared distance under the weights.
-    let moments = |side: &[f64], rate: f64| {
-        let terms = side.iter().map(|square| (square, (-rate * square).exp()));
+    let moments = |side: &[Counted], rate: f64| {
+        let terms = side.iter().map(|(square, count)| (square, count * (-rate * square).exp()));
         let (mass, sum) =
             terms.fold((0.0, 0.0), |(m, s), (square, weight)| (m + weight, s + square * weight));
         (mass, sum / mass)

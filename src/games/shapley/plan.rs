@@ -14,7 +14,7 @@ pub struct Side<'a> {
     pub rows: usize,
     /// Row by row, a key for each player. Rows that have the same key have the same values.
     pub keys: &'a [u64],
-    /// Output by output.
+    /// Output by output. The background's may be given anew for each row, as its losses are.
     pub scores: &'a [f64],
 }
 
@@ -59,6 +59,8 @@ pub struct Plan {
     pub(super) background_rows: usize,
     pub(super) row_scores: Vec<f64>,
     pub(super) background_scores: Vec<f64>,
+    /// How far apart two rows' background scores lie: 0 if they share them.
+    pub(super) stride: usize,
 }
 
 impl Plan {
@@ -73,16 +75,22 @@ impl Plan {
     ) -> Result<Self, ShapeError> {
         let count = background.rows;
         check(count > 0 && !background.keys.is_empty(), "background's keys")?;
-        let (players, outputs) = (background.keys.len() / count, background.scores.len() / count);
+        let players = background.keys.len() / count;
+        let outputs =
+            rows.scores.len().checked_div(rows.rows).unwrap_or(background.scores.len() / count);
+        let shared = background.scores.len() == count * outputs;
+        let stride = if shared { 0 } else { count * outputs };
         for side in [rows, background] {
             check(side.keys.len() == side.rows * players, "keys")?;
-            check(side.scores.len() == side.rows * outputs, "scores")?;
         }
+        check(rows.scores.len() == rows.rows * outputs, "scores")?;
+        check(shared || background.scores.len() == rows.rows * stride, "scores")?;
         check(seeds.len() == rows.rows, "seeds")?;
         check(weights.is_none_or(|weights| weights.len() == rows.rows * count), "weights")?;
 
-        let background_scores: Vec<&[f64]> = background.scores.chunks_exact(count).collect();
         let plan_row = |(row, keys): (usize, &[u64])| {
+            let lines = background.scores[row * stride..].chunks_exact(count);
+            let background_scores: Vec<&[f64]> = lines.take(outputs).collect();
             let scores: Vec<f64> =
                 (0..outputs).map(|at| rows.scores[at * rows.rows + row]).collect();
             let weight =
@@ -112,12 +120,17 @@ impl Plan {
             background_rows: count,
             row_scores: rows.scores.to_vec(),
             background_scores: background.scores.to_vec(),
+            stride,
         })
     }
 
     /// The number of rows that the model must score.
     pub fn hybrids(&self) -> usize {
         self.starts[self.rows.len()]
+    }
+
+    pub fn starts(&self) -> &[usize] {
+        &self.starts
     }
 
     pub fn rows(&self) -> usize {

@@ -32,7 +32,7 @@ impl Plan {
                 plan,
                 scores: &scores[line * self.hybrids() + self.starts[row]..][..plan.hybrids],
                 full: self.row_scores[output * self.rows() + row],
-                empty: &self.background_scores[output * self.background_rows..],
+                empty: &self.background_scores[row * self.stride + output * self.background_rows..],
                 players: self.players,
             };
             game.solve(&plan.pools[output], values, errors);

@@ -9,8 +9,7 @@ use super::Game;
 use super::leaf::{LeafGame, sum_subsets};
 use super::paths::Paths;
 use super::weights::ShapleyWeights;
-use crate::tile::TILE_ROWS;
-use crate::{Test, Tree};
+use crate::{Test, Tile, Tree};
 
 /// The most bits in a table's index.
 pub(crate) const MOST_BITS: usize = 14;
@@ -111,13 +110,7 @@ impl<'a> Fragment<'a> {
         let mut table = vec![0.0; self.slots.len() * entries];
         let (mut game, mut patterns) = (LeafGame::default(), vec![0_u16; entries]);
         for (leaf, conditions) in &self.leaves {
-            patterns.fill(0);
-            for (bit, condition) in conditions.iter().enumerate() {
-                for (index, pattern) in (0..entries as u16).zip(&mut patterns) {
-                    let wrong = (index & condition.passed) | (!index & condition.failed);
-                    *pattern |= u16::from(wrong == 0) << bit;
-                }
-            }
+            fill_patterns(&mut patterns, conditions);
             fill_reach(&mut game.reach, conditions, &patterns, shares.as_deref());
             let value = self.tree.value(*leaf);
             let mut pay = |slot: usize, payments: &[f64]| {
@@ -150,13 +143,58 @@ impl<'a> Fragment<'a> {
     /// The share of the background at each index: all that the tables need to know of it.
     fn background_shares(&self) -> Option<Vec<f64>> {
         let background = self.game.background.as_ref()?;
-        let mut counts = vec![0_u64; 1 << self.bits];
-        let mut index = vec![0; background.tiles[0].padded_rows().min(TILE_ROWS)];
-        for tile in &background.tiles {
+        let (mut shares, total) = (vec![0.0; 1 << self.bits], background.total());
+        self.count(&background.tiles, background.weights.as_deref(), &mut shares);
+        shares.iter_mut().for_each(|share| *share /= total);
+        Some(shares)
+    }
+
+    /// Adds each row's weight, by default 1, to the entry of `totals` at its index.
+    pub fn count(&self, tiles: &[Tile], weights: Option<&[f64]>, totals: &mut [f64]) {
+        let mut counts = vec![0_u64; if weights.is_some() { 0 } else { totals.len() }];
+        let mut index = vec![0; tiles.iter().map(Tile::padded_rows).max().unwrap_or(0)];
+        for tile in tiles {
             dispatch!(self.game.ensemble.level, simd => tile.index(simd, &self.tests, &mut index));
-            index[..tile.rows()].iter().for_each(|&at| counts[at as usize] += 1);
+            let places = index[..tile.rows()].iter().map(|&at| at as usize);
+            match weights {
+                Some(weights) => {
+                    places.zip(&weights[tile.start()..]).for_each(|(at, w)| totals[at] += w)
+                }
+                None => places.for_each(|at| counts[at] += 1),
+            }
         }
-        Some(counts.into_iter().map(|count| count as f64 / background.rows as f64).collect())
+        totals.iter_mut().zip(counts).for_each(|(total, count)| *total += count as f64);
+    }
+
+    /// Gives `visit` each leaf, its players, and its [`LeafGame::reach`] in each of some tables,
+    /// from the share of their rows at each index.
+    pub fn each_leaf<const N: usize>(
+        &self,
+        shares: &[Vec<f64>; N],
+        mut visit: impl FnMut(usize, &[usize], &[Vec<f64>; N]),
+    ) {
+        let mut patterns = vec![0_u16; 1 << self.bits];
+        let mut reaches = std::array::from_fn(|_| Vec::new());
+        for (leaf, conditions) in &self.leaves {
+            fill_patterns(&mut patterns, conditions);
+            for (reach, shares) in reaches.iter_mut().zip(shares) {
+                fill_reach(reach, conditions, &patterns, Some(shares));
+            }
+            visit(*leaf, &Vec::from_iter(conditions.iter().map(|c| c.player)), &reaches);
+        }
+    }
+}
+
+/// For each index, a bit for each of the conditions that it satisfies.
+fn fill_patterns(patterns: &mut [u16], conditions: &[Condition]) {
+    patterns.fill(0);
+    for (bit, condition) in conditions.iter().enumerate() {
+        let mut index = 0_u16;
+        for pattern in patterns.iter_mut() {
+            let wrong = (index & condition.passed) | (!index & condition.failed);
+            *pattern |= u16::from(wrong == 0) << bit;
+            index = index.wrapping_add(1);
+        }
     }
 }
 

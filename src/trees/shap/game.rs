@@ -39,6 +39,8 @@ impl Players {
 pub struct Background {
     pub(crate) tiles: Vec<Tile>,
     pub(crate) rows: usize,
+    /// How many times each row counts, if not once.
+    pub(crate) weights: Option<Vec<f64>>,
 }
 
 impl Background {
@@ -49,8 +51,27 @@ impl Background {
             return Err(Error::Request("the background has no rows"));
         }
         let tile = |start: usize| ensemble.tile(columns, start..rows.min(start + TILE_ROWS));
-        Ok(Self { tiles: (0..rows).into_par_iter().step_by(TILE_ROWS).map(tile).collect(), rows })
+        let tiles = (0..rows).into_par_iter().step_by(TILE_ROWS).map(tile).collect();
+        Ok(Self { tiles, rows, weights: None })
     }
+
+    /// The same rows, each of which counts by its weight.
+    pub fn weighted(self, weights: Option<Vec<f64>>) -> Result<Self, Error> {
+        weights.as_deref().map(|weights| check_weights(weights, self.rows)).transpose()?;
+        Ok(Self { weights, ..self })
+    }
+
+    /// The weight of all the rows.
+    pub(crate) fn total(&self) -> f64 {
+        self.weights.as_ref().map_or(self.rows as f64, |weights| weights.iter().sum())
+    }
+}
+
+pub(crate) fn check_weights(weights: &[f64], rows: usize) -> Result<(), Error> {
+    check_shape("weights", rows, weights.len())?;
+    let total: f64 = weights.iter().sum();
+    let valid = weights.iter().all(|&weight| weight > 0.0) && total.is_finite();
+    if valid { Ok(()) } else { Err(Error::Request("weights must be finite and above 0")) }
 }
 
 /// A result has a *slot* for each chosen output and player, and for each pair that a path joins.

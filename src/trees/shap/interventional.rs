@@ -45,9 +45,10 @@ impl Interventional {
             return report(watch, share * tile.rows() as f64);
         };
         let (mut walk, mut totals) = (Walk::new(&game.players), vec![0.0; out.len()]);
-        let scale = if weights.is_some() { 1.0 } else { 1.0 / background.rows as f64 };
+        let scale = if weights.is_some() { 1.0 } else { 1.0 / background.total() };
         for row in 0..tile.rows() {
             let weights = weights.map(|all| &all[(tile.start() + row) * background.rows..]);
+            let weights = weights.or(background.weights.as_deref());
             for others in Others::all(background) {
                 let others = (others, weights.map(|all_weights| &all_weights[others.range()]));
                 dispatch!(game.ensemble.level, simd => {

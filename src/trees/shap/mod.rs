@@ -4,7 +4,7 @@
 //! up. Whatever is left takes a direct route: [`quadrature`] under covers, or [`interventional`].
 
 mod execute;
-mod fragment;
+pub(crate) mod fragment;
 mod game;
 mod interventional;
 mod leaf;
@@ -16,6 +16,7 @@ mod response;
 mod walk;
 mod weights;
 
+pub(crate) use game::check_weights;
 pub use game::{Background, Game, Players};
 pub use plan::Route;
 pub use response::Link;

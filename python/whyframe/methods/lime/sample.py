@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from whyframe.arrays import Floats, Integers
 from whyframe.caching import cached_property
 from whyframe.columns.series import take
-from whyframe.methods.surrogate.columns import Ordered, learn
+from whyframe.methods.surrogate.columns import Ordered, draw_any, learn
 from whyframe.methods.surrogate.fitting import Design, finite_scores
 from whyframe.subject import Subject
 
@@ -31,7 +31,8 @@ class Sample:
     def __init__(self, subject: Subject, bins: int | None, count: int, seed: int) -> None:
         background = subject.reference_rows("LIME")
         self._subject, players = subject, subject.players(background.columns)
-        self.columns = [learn(column, bins) for column in subject.model.display_columns(background)]
+        shown = subject.model.display_columns(background)
+        self.columns = [learn(column, bins, subject.weights) for column in shown]
         ordered = [at for at, column in enumerate(self.columns) if isinstance(column, Ordered)]
         #: The columns whose values are regressors.
         self.fitted = [] if bins else ordered
@@ -44,7 +45,7 @@ class Sample:
         for members in players.members:
             # A group's columns come from one row, so that they keep their relations.
             if len(members) > 1:
-                rows: Integers = rng.integers(background.height, size=count)
+                rows = draw_any(background.height, subject.weights, count, rng)
             else:
                 rows = self.columns[members[0]].draw(rng, count)
             drawn |= {at: take(background.to_series(at), rows) for at in members}

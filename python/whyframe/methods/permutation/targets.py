@@ -1,8 +1,10 @@
 """Reads the target, and ties it to a loss for each line of the result."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -10,12 +12,19 @@ import polars as pl
 
 from whyframe.arrays import Floats, Integers
 from whyframe.columns.coding import Levels
-from whyframe.columns.series import as_text, is_compound, nameless
+from whyframe.columns.series import as_text, is_compound, nameless, take
 from whyframe.columns.tables import as_frame
 from whyframe.errors import WhyframeError, listing
-from whyframe.methods.permutation.losses import NEED_PROBABILITIES, OF_CLASSES, OF_NUMBERS, cox_loss
+from whyframe.methods.permutation.losses import (
+    NEED_PROBABILITIES,
+    OF_CLASSES,
+    OF_NUMBERS,
+    Weights,
+    cox_loss,
+)
 from whyframe.outputs import Outputs
 from whyframe.subject import Subject
+from whyframe.weights import are_whole, read_weights
 
 Loss = str | Callable[..., float] | None
 #: The `output` of a loss over more than two classes.
@@ -26,6 +35,8 @@ _WITHOUT_DEFAULT = {
     "ranking": "ranks rows within queries, so its scores do not estimate the target",
 }
 _SMALLEST = np.finfo(np.float64).tiny
+#: The most rows that whole weights are spelled out to, for a function that takes no weights.
+_MOST_REPEATED = 1 << 24
 
 
 @dataclass(frozen=True)
@@ -36,24 +47,65 @@ class Scorer:
 
 
 def read_scorers(
-    subject: Subject, frame: pl.DataFrame, target: Any, loss: Loss
+    subject: Subject, frame: pl.DataFrame, target: Any, loss: Loss, weights: Weights
 ) -> tuple[list[Scorer], list[str]]:
-    """A scorer for each line of the result, and the target's names if it is among the columns."""
-    model = subject.model
-    objective = model.objective
-    if loss is None and objective in _WITHOUT_DEFAULT:
+    """A scorer for each line of the result, and the target's names if it is among the columns.
+
+    Scorers see only the rows that count, and `weights` are those of these rows.
+    """
+    check_default(subject, loss is not None)
+    counted = None
+    if subject.weight is not None and weights is not None and len(weights) < frame.height:
+        counted = np.flatnonzero(read_weights(frame, subject.weight))
+    if callable(loss) and weights is not None:
+        loss = _weighted(loss, weights)
+    names = target_names(subject, frame.columns, target, frame.height)
+    records = None if subject.model.classifier else _records(subject, frame, target, names)
+    if records is None:
+        columns = target_columns(subject, frame, target, counted)
+        return _of_columns(subject, columns, loss, weights), names
+    _check_length(records, frame)
+    records = records if counted is None else _taken(records, counted)
+    chosen = zip(subject.outputs.labels, subject.outputs.indices, strict=True)
+    return [Scorer(label, _of_records(at, records, loss)) for label, at in chosen], names
+
+
+def check_default(subject: Subject, has_loss: bool) -> None:
+    objective = subject.model.objective
+    if not has_loss and objective in _WITHOUT_DEFAULT:
         raise WhyframeError(
             f"The model {_WITHOUT_DEFAULT[objective]}. No default loss suits it: give loss=, a "
             "function of the true values and the predictions for which lower is better."
         )
-    names = _names(subject, frame, target)
-    records = None if model.classifier else _records(subject, frame, target, names)
-    if records is None:
-        columns = [frame[name] for name in names] if names else _columns(target)
-        return _of_columns(subject, [_checked(column, frame) for column in columns], loss), names
-    _check_length(records, frame)
-    chosen = zip(subject.outputs.labels, subject.outputs.indices, strict=True)
-    return [Scorer(label, _of_records(at, records, loss)) for label, at in chosen], names
+
+
+def target_columns(
+    subject: Subject, frame: pl.DataFrame, target: Any, counted: Integers | None = None
+) -> list[pl.Series]:
+    """The target's checked columns, in the `counted` rows or in all."""
+    names = target_names(subject, frame.columns, target, frame.height)
+    columns = [frame[name] for name in names] if names else _columns(target)
+    for column in columns:
+        _check_length(column, frame)
+    return [checked(column if counted is None else take(column, counted)) for column in columns]
+
+
+def _weighted(loss: Callable[..., float], weights: Floats) -> Callable[..., float]:
+    """A function takes weights as scikit-learn's metrics do, or else sees repeated rows."""
+    with suppress(TypeError, ValueError):
+        if "sample_weight" in signature(loss).parameters:
+            return lambda truth, predicted: loss(truth, predicted, sample_weight=weights.copy())
+    if not are_whole(weights) or weights.sum() > max(_MOST_REPEATED, len(weights)):
+        raise WhyframeError(
+            "With weight=, the function of loss= must weigh the rows. Give it a parameter "
+            "sample_weight, as scikit-learn's metrics have, or use a loss by name."
+        )
+    rows = np.repeat(np.arange(len(weights)), weights.astype(np.int64))
+    return lambda truth, predicted: loss(_taken(truth, rows), predicted[rows])
+
+
+def _taken(target: Any, rows: Integers) -> Any:
+    return target.iloc[rows] if hasattr(target, "iloc") else target[rows]
 
 
 def named_columns(target: Any) -> list[str]:
@@ -62,19 +114,26 @@ def named_columns(target: Any) -> list[str]:
     return list(listed) if all(isinstance(name, str) for name in listed) else []
 
 
-def _names(subject: Subject, frame: pl.DataFrame, target: Any) -> list[str]:
+def target_names(
+    subject: Subject, columns: Sequence[str], target: Any, rows: int | None = None
+) -> list[str]:
+    """The columns that `target` names, if it does not hold the values themselves."""
     listed = isinstance(target, list | tuple) and all(isinstance(name, str) for name in target)
     # A classifier's list of texts holds its labels, unless it is a single name.
     named = isinstance(target, str) or (
-        listed and (not subject.model.classifier or len(target) == 1 != frame.height)
+        listed and (not subject.model.classifier or len(target) == 1 != rows)
     )
     names = ([target] if isinstance(target, str) else list(target)) if named else []
-    if missing := [name for name in names if name not in frame.columns]:
-        raise WhyframeError(
-            f"target= names {listing(missing, 5)}, which the data lacks. It has "
-            f"{listing(frame.columns, 50)}."
-        )
+    check_named(names, columns)
     return names
+
+
+def check_named(names: Sequence[str], columns: Sequence[str], role: str = "data") -> None:
+    if missing := [name for name in names if name not in columns]:
+        raise WhyframeError(
+            f"target= names {listing(missing, 5)}, which the {role} lacks. It has "
+            f"{listing(columns, 50)}."
+        )
 
 
 def _records(subject: Subject, frame: pl.DataFrame, target: Any, names: Sequence[str]) -> Any:
@@ -107,9 +166,8 @@ def _check_length(target: Any, frame: pl.DataFrame) -> None:
         )
 
 
-def _checked(column: pl.Series, frame: pl.DataFrame) -> pl.Series:
+def checked(column: pl.Series) -> pl.Series:
     column = nameless(column)
-    _check_length(column, frame)
     if column.has_nulls() or (column.dtype.is_float() and not column.is_finite().all()):
         raise WhyframeError(
             "The target has missing or infinite values. Drop those rows from the data first."
@@ -131,12 +189,26 @@ def _columns(target: Any) -> list[pl.Series]:
     return [column]
 
 
-def _of_columns(subject: Subject, targets: Sequence[pl.Series], loss: Loss) -> list[Scorer]:
+def _of_columns(
+    subject: Subject, targets: Sequence[pl.Series], loss: Loss, weights: Weights
+) -> list[Scorer]:
+    targets, outputs = for_outputs(subject, targets), subject.outputs
+    if subject.model.classifier:
+        return [_of_classes(subject, targets[0], loss, weights)]
+    chosen = zip(outputs.labels, outputs.indices, targets, strict=True)
+    return [
+        Scorer(label, _of_output(subject, at, target, loss, weights))
+        for label, at, target in chosen
+    ]
+
+
+def for_outputs(subject: Subject, targets: Sequence[pl.Series]) -> Sequence[pl.Series]:
+    """A classifier's one column of labels, or else a column for each explained output."""
     model, outputs = subject.model, subject.outputs
     if model.classifier:
         if len(targets) != 1:
             raise WhyframeError("A classifier needs one target column, which holds its labels.")
-        return [_of_classes(subject, targets[0], loss)]
+        return targets
     if len(targets) == model.n_outputs:
         targets = [targets[index] for index in outputs.indices]
     if len(targets) != len(outputs):
@@ -144,13 +216,21 @@ def _of_columns(subject: Subject, targets: Sequence[pl.Series], loss: Loss) -> l
             f"The model has the outputs {listing(outputs.labels)}, but target= has {len(targets)} "
             "columns. List a column for each, in that order; outputs may share one."
         )
-    chosen = zip(outputs.labels, outputs.indices, targets, strict=True)
-    return [Scorer(label, _of_output(subject, at, target, loss)) for label, at, target in chosen]
+    return targets
 
 
-def _of_classes(subject: Subject, target: pl.Series, loss: Loss) -> Scorer:
+def as_numbers(target: pl.Series) -> Floats:
+    if not (target.dtype.is_numeric() or target.dtype == pl.Boolean):
+        raise WhyframeError(
+            f"The target holds {target.dtype}, but the model predicts numbers. Give numbers or, "
+            "if it predicts the probability of a label, whether each row has that label."
+        )
+    return target.cast(pl.Float64).to_numpy()
+
+
+def _of_classes(subject: Subject, target: pl.Series, loss: Loss, weights: Weights) -> Scorer:
     every, unit = subject.all_outputs, subject.unit_on("response")
-    classes, binary = _classes(target, subject), len(every) == 2
+    classes, binary = as_classes(target, subject), len(every) == 2
     output = subject.outputs.labels[-1] if binary else ALL_CLASSES
     if callable(loss):
         truth = target.to_numpy()
@@ -163,21 +243,16 @@ def _of_classes(subject: Subject, target: pl.Series, loss: Loss) -> Scorer:
     valid = [name for name in OF_CLASSES if unit == "probability" or name not in NEED_PROBABILITIES]
     kind = "a classifier" if unit == "probability" else "a classifier without probabilities"
     measure = OF_CLASSES[_chosen(loss, valid, kind)]
-    return Scorer(output, lambda scores: measure(classes, every.scores(scores, unit)))
+    return Scorer(output, lambda scores: measure(classes, every.scores(scores, unit), weights))
 
 
 def _of_output(
-    subject: Subject, output: int, target: pl.Series, loss: Loss
+    subject: Subject, output: int, target: pl.Series, loss: Loss, weights: Weights
 ) -> Callable[[Floats], float]:
     if callable(loss):
         given = target.to_numpy()
         return lambda scores: _called(loss, given, scores[output])
-    if not (target.dtype.is_numeric() or target.dtype == pl.Boolean):
-        raise WhyframeError(
-            f"The target holds {target.dtype}, but the model predicts numbers. Give numbers or, "
-            "if it predicts the probability of a label, whether each row has that label."
-        )
-    truth = target.cast(pl.Float64).to_numpy()
+    truth = as_numbers(target)
     valid, kind = list(OF_NUMBERS), "a model that predicts numbers, on this target"
     if np.isin(truth, (0, 1)).all():
         probability = subject.unit_on("response") == "probability"
@@ -187,12 +262,12 @@ def _of_output(
     name = _chosen(loss, valid, kind)
     if name == "cox":
         # XGBoost and CatBoost both mark a censored time by its sign.
-        partial_likelihood = cox_loss(np.abs(truth), truth > 0)
+        partial_likelihood = cox_loss(np.abs(truth), truth > 0, weights)
         if subject.model.link.function == "exp":
             return lambda scores: partial_likelihood(np.log(scores[output].clip(_SMALLEST)))
         return lambda scores: partial_likelihood(scores[output])
     if name in OF_NUMBERS:
-        return lambda scores: OF_NUMBERS[name](truth, scores[output])
+        return lambda scores: OF_NUMBERS[name](truth, scores[output], weights)
     classes = truth.astype(np.int64)
 
     def as_two_classes(scores: Floats) -> float:
@@ -202,7 +277,7 @@ def _of_output(
                 f"loss={name!r} needs probabilities, but the model predicts from "
                 f'{predicted.min():.3g} to {predicted.max():.3g}. Use "auc" or "rmse".'
             )
-        return OF_CLASSES[name](classes, np.stack([1 - predicted, predicted]))
+        return OF_CLASSES[name](classes, np.stack([1 - predicted, predicted]), weights)
 
     return as_two_classes
 
@@ -217,7 +292,7 @@ def _chosen(loss: object, valid: Sequence[str], kind: str) -> str:
     return valid[0] if loss is None else str(loss)
 
 
-def _classes(target: pl.Series, subject: Subject) -> Integers:
+def as_classes(target: pl.Series, subject: Subject) -> Integers:
     """The target may hold the names that `labels=` gave, or else those of the model itself."""
     labels = subject.all_outputs.labels
     if is_compound(target):

@@ -11,10 +11,11 @@ from whyframe.arrays import Floats, Integers
 from whyframe.columns.series import is_compound, nan_as_null, take
 from whyframe.errors import WhyframeError, check_count
 from whyframe.games.replaced import ScoredRows
-from whyframe.methods.profiles.grids import Axis, Points, points_of, quantiles, usable
+from whyframe.methods.profiles.grids import Axis, Points, points_of, usable
 from whyframe.methods.profiles.results import curve_lines, joined, read_cohorts
 from whyframe.progress import tracking
 from whyframe.subject import Names, Subject
+from whyframe.weights import as_counts
 
 #: Levels are compared on this many rows, and on this many of another feature's levels.
 _COMPARED_ROWS, _COMPARED_LEVELS = 100_000, 30
@@ -30,9 +31,10 @@ def ale(
     progress: bool | None,
 ) -> pl.DataFrame:
     check_count("bins", bins)
-    rows, cohorts = read_cohorts(subject, data, by, "effect")
+    whole, cohorts = read_cohorts(subject, data, by, "effect")
+    rows = whole.rows
     named = [Axis.named(subject, rows, name) for name in as_list(features)]
-    axes = list({axis.position: axis for axis in named}.values())
+    axes = list({axis.position: replace(axis, weights=whole.weights) for axis in named}.values())
     if not axes:
         raise WhyframeError("features= is empty. Give a name, or a list of names.")
     for axis in axes:
@@ -44,7 +46,7 @@ def ale(
         for cohort in cohorts:
             table = subject.game.scored(cohort.rows)
             for axis, levels in zip(axes, orders, strict=True):
-                within = replace(axis, rows=cohort.rows)
+                within = replace(axis, rows=cohort.rows, weights=cohort.weights)
                 if levels is not None or usable(within.column).any():
                     points, effects = (
                         _of_numbers(table, within, bins)
@@ -60,7 +62,7 @@ def ale(
 
 def _of_numbers(table: ScoredRows, axis: Axis, bins: int) -> tuple[Points, Floats]:
     """Each row crosses its own bin, which includes its upper edge. Missing values sit out."""
-    counted, edges = usable(axis.column), quantiles(axis.column, bins + 1)
+    counted, edges = usable(axis.column), axis.quantiles(bins + 1)
     points, values = points_of([axis], [edges]), axis.column.filter(counted)
     if len(edges) == 1:
         return points, np.zeros((1, len(axis.subject.outputs), 1))
@@ -68,9 +70,10 @@ def _of_numbers(table: ScoredRows, axis: Axis, bins: int) -> tuple[Points, Float
         table = replace(table, rows=table.rows.filter(counted))
     upper = np.maximum(edges.search_sorted(values, side="left").to_numpy(), 1)
     below, above = _scores(axis.subject, table, points, [upper - 1, upper])
-    effects = _accumulate(above - below, upper - 1, len(edges))
+    weights = _weights(axis)[counted.to_numpy()]
+    effects = _accumulate(above - below, upper - 1, weights, len(edges))
     at, marks = (column.to_physical().cast(pl.Float64).to_numpy() for column in (values, edges))
-    means = [[np.interp(at, marks, effect).mean()] for effect in effects]
+    means = [[np.average(np.interp(at, marks, effect), weights=weights)] for effect in effects]
     return points, (effects - means)[None]
 
 
@@ -83,8 +86,14 @@ def _of_levels(table: ScoredRows, axis: Axis, order: pl.Series) -> tuple[Points,
     )
     down, up = level > 0, level < last
     differences = np.hstack([(here - below)[:, down], (above - here)[:, up]])
-    effects = _accumulate(differences, np.append(level[down] - 1, level[up]), len(present))
-    return points, (effects - (effects @ np.bincount(level) / len(level))[:, None])[None]
+    steps, weights = np.append(level[down] - 1, level[up]), _weights(axis)
+    effects = _accumulate(differences, steps, np.append(weights[down], weights[up]), len(present))
+    means = effects @ np.bincount(level, weights) / weights.sum()
+    return points, (effects - means[:, None])[None]
+
+
+def _weights(axis: Axis) -> Floats:
+    return np.ones(axis.rows.height) if axis.weights is None else axis.weights
 
 
 def _scores(
@@ -95,10 +104,10 @@ def _scores(
     return scores.transpose(1, 0, 2)
 
 
-def _accumulate(differences: Floats, steps: Integers, points: int) -> Floats:
-    """From each output's differences, and the step that each belongs to."""
-    sums = np.array([np.bincount(steps, line, points - 1) for line in differences])
-    means = sums / np.bincount(steps, minlength=points - 1)
+def _accumulate(differences: Floats, steps: Integers, weights: Floats, points: int) -> Floats:
+    """From each output's differences, and the step and the weight of each."""
+    sums = np.array([np.bincount(steps, line * weights, points - 1) for line in differences])
+    means = sums / np.bincount(steps, weights, points - 1)
     return np.pad(means.cumsum(axis=1), ((0, 0), (1, 0)))
 
 
@@ -120,17 +129,18 @@ def _order_levels(axis: Axis) -> pl.Series:
     levels = axis.levels()
     if isinstance(levels.dtype, pl.Enum) or len(levels) < 3 or axis.rows.width == 1:
         return levels
-    rows = axis.rows
+    rows, counts = axis.rows, as_counts(_weights(axis))
     if rows.height > _COMPARED_ROWS:
-        rows = rows.sample(_COMPARED_ROWS, seed=0)
+        chosen = pl.int_range(rows.height, eager=True).sample(_COMPARED_ROWS, seed=0)
+        rows, counts = rows[chosen], counts[chosen.to_numpy()]
     level = _places(rows.to_series(axis.position), levels)
-    sizes = np.bincount(level, minlength=len(levels))[:, None]
-    others = (replace(axis, rows=rows, position=at) for at in range(rows.width))
+    sizes = np.bincount(level, counts, len(levels))[:, None]
+    others = (replace(axis, rows=rows, position=at, weights=counts) for at in range(rows.width))
     traits = [
         _traits(other, level, len(levels)) for other in others if other.position != axis.position
     ]
     sums = np.hstack(traits)
-    offsets = sums / sizes.clip(1) - sums.sum(axis=0) / rows.height
+    offsets = sums / np.where(sizes > 0, sizes, 1) - sums.sum(axis=0) / counts.sum()
     place = offsets @ np.linalg.svd(offsets * np.sqrt(sizes), full_matrices=False)[2][0]
     place = place.round(12) * (1 if place[0] <= place[-1] else -1)
     return take(levels, np.argsort(place, kind="stable"))
@@ -141,9 +151,11 @@ def _traits(other: Axis, level: Integers, levels: int) -> Floats:
     column = other.column
     if is_compound(column) or column.dtype == pl.Null:
         return np.zeros((levels, 1))
+    codes, counts = column.rank("dense").fill_null(0).to_numpy(), _weights(other)
+    totals = np.bincount(codes, counts)
     if other.ordered:
-        ranks = (column.rank() / max(column.count(), 1)).fill_null(0.5).to_numpy()
-        return np.bincount(level, ranks, levels)[:, None].astype(np.float64)
-    codes = column.rank("dense").fill_null(0).to_numpy()
-    main = np.argsort(-np.bincount(codes), kind="stable")[:_COMPARED_LEVELS]
-    return np.column_stack([np.bincount(level, codes == code, levels) for code in main])
+        known = totals[1:]
+        ranks = np.append(0.5, (known.cumsum() - (known - 1) / 2) / (known.sum() or 1))
+        return np.bincount(level, ranks[codes] * counts, levels)[:, None].astype(np.float64)
+    main = np.argsort(-totals, kind="stable")[:_COMPARED_LEVELS]
+    return np.column_stack([np.bincount(level, (codes == code) * counts, levels) for code in main])

@@ -10,7 +10,8 @@ from whyframe.frames.sizing import CURVE_BYTES, check_fits, in_parts
 from whyframe.methods.profiles.grids import Axis, Features, Grid, no_points, read_grids
 from whyframe.methods.profiles.results import check_names, curve_lines, joined, read_cohorts
 from whyframe.progress import tracking
-from whyframe.subject import Subject
+from whyframe.subject import Subject, as_names
+from whyframe.weights import counted_rows
 
 _ROWS_A_PART = 1 << 16
 #: About how many numbers are held for each row whose curves are being made.
@@ -26,23 +27,26 @@ def partial_dependence(
     by: Sequence[str],
     progress: bool | None,
 ) -> pl.DataFrame:
-    rows, cohorts = read_cohorts(subject, data, by, "prediction")
-    grids = read_grids(subject, rows, features, grid)
+    whole, cohorts = read_cohorts(subject, data, by, "prediction")
+    grids = read_grids(subject, whole.rows, whole.weights, features, grid)
     lines = len(subject.outputs) * sum(len(points.change) for points in grids)
     check_fits(len(cohorts), lines, CURVE_BYTES, "Give a smaller grid=, or fewer cohorts.")
     sums = [
         np.zeros((subject.model.n_outputs, len(cohorts), len(points.change))) for points in grids
     ]
-    with tracking(rows.height, progress) as advance:
+    with tracking(whole.rows.height, progress) as advance:
         for at, cohort in enumerate(cohorts):
-            for part in cohort.rows.iter_slices(_ROWS_A_PART):
+            for start in range(0, cohort.rows.height, _ROWS_A_PART):
+                span = slice(start, start + _ROWS_A_PART)
+                part = cohort.rows[span]
                 table = subject.game.scored(part)
+                weights = None if cohort.weights is None else cohort.weights[span]
                 for points, total in zip(grids, sums, strict=True):
-                    total[:, at] += table.sums(points.change)
+                    total[:, at] += table.sums(points.change, weights)
                     if advance is not None:
                         advance(part.height / len(grids))
     keys = [pl.concat(column) for column in zip(*(cohort.key for cohort in cohorts), strict=True)]
-    sizes = np.array([[cohort.rows.height] for cohort in cohorts])
+    sizes = np.array([[cohort.size] for cohort in cohorts])
     means = (subject.outputs.scores(total / sizes, subject.unit) for total in sums)
     return joined(
         [
@@ -69,7 +73,12 @@ def ice(
         columns = no_points(subject, batch.rows, features)
         keys = [batch.keys, *batch.kept]
         return curve_lines(subject, keys, columns, "prediction", np.empty((0, 0, 0)))
-    grids = read_grids(subject, batch.rows, features, grid, Axis.what_if_points)
+    # Every row gets its curve. Weights, which single rows need not have, only place the grid.
+    counted, weights = batch.rows, None
+    if subject.background is None and subject.weight in data.columns:
+        weighted, weights = counted_rows(data, subject.weight)
+        counted = subject.rows(weighted, (*as_names(id), *keep))
+    grids = read_grids(subject, counted, weights, features, grid, Axis.what_if_points)
     lines = len(subject.outputs) * sum(len(points.change) for points in grids)
     remedy = "Pass a sample of the rows or a smaller grid=, or use partial_dependence."
 

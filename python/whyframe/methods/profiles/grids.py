@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from whyframe.arguments import as_list, is_several
+from whyframe.arrays import Floats
 from whyframe.columns.series import is_compound, is_ordered, is_text, nameless, nan_as_null, take
 from whyframe.errors import WhyframeError, check_count, listing
 from whyframe.frames.cells import Cells
@@ -15,6 +16,7 @@ from whyframe.frames.schema import LABEL, PAIR
 from whyframe.games.players import Players
 from whyframe.games.replaced import Change, holding
 from whyframe.subject import Subject
+from whyframe.weights import as_counts, at_ranks
 
 Features = str | Sequence[str | tuple[str, str]]
 Grid = int | Sequence[Any] | Mapping[str, Any]
@@ -42,6 +44,7 @@ class Axis:
     subject: Subject
     rows: pl.DataFrame
     position: int
+    weights: Floats | None = None
 
     @staticmethod
     def named(subject: Subject, rows: pl.DataFrame, name: object) -> "Axis":
@@ -80,7 +83,7 @@ class Axis:
         if is_several(wanted):
             return self._given(wanted)
         check_count("grid", wanted, 2)
-        points = quantiles(self.column, int(wanted)) if self.ordered else self.levels()  # type: ignore[call-overload]
+        points = self.quantiles(int(wanted)) if self.ordered else self.levels()  # type: ignore[call-overload]
         if points.is_empty():
             raise WhyframeError(
                 f"Column {self.name!r} has no values to take quantiles of. Give the points "
@@ -93,7 +96,7 @@ class Axis:
         if is_several(wanted):
             return self._given(wanted)
         if (background := self.subject.background) is not None:
-            usual = replace(self, rows=background)
+            usual = replace(self, rows=background, weights=self.subject.weights)
             if usual.column.n_unique() > 1 and len(points := usual.points(wanted)) > 1:
                 return points
         if len(points := self.points(wanted)) == 1:
@@ -102,6 +105,25 @@ class Axis:
                 "the points with grid=, or give the Explainer a background in which it varies."
             )
         return points
+
+    def quantiles(self, count: int) -> pl.Series:
+        """At most `count` distinct values of the data, from its least to its greatest."""
+        present = usable(self.column)
+        given = self.column.filter(present)
+        values = given.sort()
+        distinct = values.unique(maintain_order=True)
+        if len(distinct) <= count:
+            return distinct
+        counts = None
+        if self.weights is not None:
+            counts = as_counts(self.weights[present.to_numpy()])[given.arg_sort().to_numpy()]
+        totals = np.bincount(values.rle_id().to_numpy(), counts)
+        ranks = np.linspace(0, totals.sum() - 1, count).round()
+        chosen = np.union1d(at_ranks(totals, ranks[1:-1]), [0, len(distinct) - 1])
+        # Ties merge quantiles. The points so freed are spread over the other distinct values.
+        others, spare = np.delete(np.arange(len(distinct)), chosen), count - len(chosen)
+        spread = others[(2 * np.arange(spare) + 1) * len(others) // (2 * spare or 1)]
+        return take(distinct, np.union1d(chosen, spread))
 
     def levels(self) -> pl.Series:
         """Every level in the data, in order. Missing is one too."""
@@ -151,20 +173,6 @@ def usable(column: pl.Series) -> pl.Series:
     return column.is_finite().fill_null(False) if column.dtype.is_float() else column.is_not_null()
 
 
-def quantiles(column: pl.Series, count: int) -> pl.Series:
-    """At most `count` distinct values of the data, from its least to its greatest."""
-    values = column.filter(usable(column)).sort()
-    distinct = values.unique(maintain_order=True)
-    if len(distinct) <= count:
-        return distinct
-    ranks = values.rle_id().to_numpy()
-    chosen = np.unique(ranks[np.linspace(0, len(ranks) - 1, count).round().astype(int)])
-    # Ties merge quantiles. The points so freed are spread over the other distinct values.
-    others, spare = np.delete(np.arange(len(distinct)), chosen), count - len(chosen)
-    spread = others[(2 * np.arange(spare) + 1) * len(others) // (2 * spare or 1)]
-    return take(distinct, np.union1d(chosen, spread))
-
-
 def points_of(axes: Sequence[Axis], grids: Sequence[pl.Series]) -> Points:
     """Every combination of the axes' points, with the last changing fastest."""
     sizes = list(map(len, grids))
@@ -186,6 +194,7 @@ def points_of(axes: Sequence[Axis], grids: Sequence[pl.Series]) -> Points:
 def read_grids(
     subject: Subject,
     rows: pl.DataFrame,
+    weights: Floats | None,
     features: Features,
     grid: Grid,
     choose: Callable[[Axis, object], pl.Series] = Axis.points,
@@ -198,7 +207,7 @@ def read_grids(
 
     def points(axis: Axis) -> pl.Series:
         wanted = grid.get(axis.name, DEFAULT_POINTS) if isinstance(grid, Mapping) else grid
-        return choose(axis, wanted)
+        return choose(replace(axis, weights=weights), wanted)
 
     return [points_of(axes, list(map(points, axes))) for axes in terms]
 

@@ -12,6 +12,7 @@ from whyframe.errors import WhyframeError, listing
 from whyframe.frames.schema import LABEL
 from whyframe.methods.profiles.grids import NAMES
 from whyframe.subject import Subject
+from whyframe.weights import counted_rows
 
 
 @dataclass(frozen=True)
@@ -20,28 +21,48 @@ class Cohort:
     key: Sequence[pl.Series]
     #: The model's columns.
     rows: pl.DataFrame
+    weights: Floats | None
+
+    @property
+    def size(self) -> float:
+        return self.rows.height if self.weights is None else float(self.weights.sum())
 
 
 def read_cohorts(
     subject: Subject, frame: pl.DataFrame, by: Sequence[str], measure: str
-) -> tuple[pl.DataFrame, list[Cohort]]:
-    """The model's columns of all the rows, and the cohorts in order. Null is one of them."""
+) -> tuple[Cohort, list[Cohort]]:
+    """All the rows that count, and the cohorts in order. Null is one of them."""
     by = list(dict.fromkeys(by))
-    if missing := [name for name in by if name not in frame.columns]:
-        raise WhyframeError(
-            f"by= names {listing(missing)}, which the data lacks. It has {listing(frame.columns)}."
-        )
+    check_by(by, frame.columns)
     check_names("by", by, measure)
+    frame, weights = counted_rows(frame, subject.weight)
     rows = subject.rows(frame, by)
     check_rows(rows)
+    whole = Cohort((), rows, weights)
     if not by:
-        return rows, [Cohort((), rows)]
+        return whole, [whole]
+    return whole, [
+        Cohort(
+            [frame[name][members[:1]] for name in by],
+            rows[members],
+            None if weights is None else weights[members.to_numpy()],
+        )
+        for members in cohort_members(frame, by)
+    ]
+
+
+def cohort_members(frame: pl.DataFrame, by: Sequence[str]) -> pl.Series:
+    """The positions of each cohort's rows, with the cohorts in order."""
     keys = pl.DataFrame({f"key_{at}": frame[name] for at, name in enumerate(by)})
     parts = keys.with_row_index().group_by(keys.columns).agg("index")
-    return rows, [
-        Cohort([frame[name][members[:1]] for name in by], rows[members])
-        for members in parts.sort(keys.columns, nulls_last=True)["index"]
-    ]
+    return parts.sort(keys.columns, nulls_last=True)["index"]
+
+
+def check_by(by: Sequence[str], columns: Sequence[str], role: str = "data") -> None:
+    if missing := [name for name in by if name not in columns]:
+        raise WhyframeError(
+            f"by= names {listing(missing)}, which the {role} lacks. It has {listing(columns)}."
+        )
 
 
 def check_rows(rows: pl.DataFrame) -> None:

@@ -63,11 +63,12 @@ def estimate(
     background = batch.subject.game.require_background("This method")
     for rows, part in planned_parts(batch, budget):
         hybrids = batch.subject.game.hybrids(part)
+        weights = background.shares(len(part)) if background.weighted else None
         plan = _native.Plan(
             (hybrids.keys, np.ascontiguousarray(scores[:, rows])),
             (hybrids.background_keys, np.ascontiguousarray(background.scores)),
             hybrids.seeds(seed),
-            None if shares is None else np.ascontiguousarray(shares[rows]),
+            weights if shares is None else np.ascontiguousarray(shares[rows]),
             budget - 1,
         )
         reduced = plan.reduce(hybrids.score_plan(plan, outputs.distinct), outputs.distinct)

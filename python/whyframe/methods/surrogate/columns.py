@@ -15,6 +15,7 @@ from whyframe.caching import cached_property
 from whyframe.columns.coding import Levels
 from whyframe.columns.series import is_ordered, take
 from whyframe.frames.cells import cell_text
+from whyframe.weights import as_counts, at_ranks, draw_rows
 
 #: The share of rows by which an edge may move to reach a rounder number.
 _EDGE_SLACK = 0.001
@@ -26,21 +27,24 @@ _TICKS = {"ms": 1e3, "us": 1e6, "ns": 1e9}
 class Ordered:
     """Numbers, dates or times, in quantile bins or in one. Missing values have a code too."""
 
-    def __init__(self, column: pl.Series, bins: int | None) -> None:
+    def __init__(self, column: pl.Series, bins: int | None, weights: Floats | None) -> None:
         self.name, self.dtype, self.binned = column.name, column.dtype, bins is not None
         self._background = numbers = self.numbers(column)
         # NaN sorts last, as one value.
-        self._values, self._rows, self._counts = np.unique(
-            numbers, return_index=True, return_counts=True
+        self._values, self._rows, places = np.unique(
+            numbers, return_index=True, return_inverse=True
         )
+        self._counts = np.bincount(places, None if weights is None else as_counts(weights)) + 0.0
         finite = np.isfinite(self._values)
-        known = np.repeat(self._values[finite], self._counts[finite]) if finite.any() else [0.0]
+        known, counts = self._values[finite], self._counts[finite]
+        if not finite.any():
+            known, counts = np.zeros(1), np.ones(1)
         self._low, self._high = float(known[0]), float(known[-1])
-        self._mean, self._spread = _moments(np.asarray(known))
+        self._mean, self._spread = _moments(known, counts)
         self.varies = self._low < self._high
         if not self.varies:
             self._mean, self._spread = self._low, 1.0
-        self._edges = _edges(np.asarray(known), bins or 1)
+        self._edges = _edges(known, counts, bins or 1)
 
     @property
     def deviation(self) -> float:
@@ -76,7 +80,7 @@ class Ordered:
         That is the `lime` package's distribution, moved to the nearest value that occurs, so that
         a model never meets a fraction of a count or a code between two codes.
         """
-        shares = self._counts.astype(np.float64)
+        shares = self._counts.copy()
         finite, codes = np.isfinite(self._values), self._codes(self._values)
         bounds = [self._low, *self._edges, self._high] if self.binned else [-np.inf, np.inf]
         for code, (low, high) in enumerate(pairwise(bounds)):
@@ -140,7 +144,8 @@ class Ordered:
 class Labelled:
     """Levels, with one code for a missing value and one for all that the background lacks."""
 
-    def __init__(self, column: pl.Series) -> None:
+    def __init__(self, column: pl.Series, weights: Floats | None) -> None:
+        self._weights = weights
         self.name, self._height, self._has_missing = column.name, len(column), column.has_nulls()
         labels = cell_text(column).unique(maintain_order=True).drop_nulls().to_list()
         self._levels = Levels(labels, unseen=len(labels) + 1, null=len(labels))
@@ -156,7 +161,7 @@ class Labelled:
         return self._levels.encode(cell_text(column)).to_numpy()
 
     def draw(self, rng: np.random.Generator, count: int) -> Integers:
-        return rng.integers(self._height, size=count)
+        return draw_any(self._height, self._weights, count, rng)
 
     def conditions(self, column: pl.Series) -> pl.Series:
         equalities = f"{self.name} = " + cell_text(column).cast(pl.String)
@@ -166,17 +171,22 @@ class Labelled:
 Column = Ordered | Labelled
 
 
-def learn(column: pl.Series, bins: int | None) -> Column:
-    return Ordered(column, bins) if is_ordered(column) else Labelled(column)
+def learn(column: pl.Series, bins: int | None, weights: Floats | None) -> Column:
+    return Ordered(column, bins, weights) if is_ordered(column) else Labelled(column, weights)
 
 
-def _edges(known: Floats, bins: int) -> Floats:
+def draw_any(rows: int, weights: Floats | None, count: int, rng: np.random.Generator) -> Integers:
+    """Positions among some rows, by any weights."""
+    return rng.integers(rows, size=count) if weights is None else draw_rows(weights, count, rng)
+
+
+def _edges(known: Floats, counts: Floats, bins: int) -> Floats:
     """Quantiles of sorted numbers, in few enough digits for a condition to state them exactly."""
-    ranks = np.arange(1, bins) * (len(known) - 1) // bins
-    above = np.searchsorted(known, known[ranks], side="right")
-    limits = np.maximum(above, ranks + int(_EDGE_SLACK * len(known))).clip(max=len(known) - 1)
+    ranks = np.arange(1, bins) * max(counts.sum() - 1, 0) // bins
+    places, slack = at_ranks(counts, ranks), int(_EDGE_SLACK * counts.sum())
+    limits = np.maximum(places + 1, at_ranks(counts, ranks + slack)).clip(max=len(known) - 1)
     # Of the ranks that share a value, the first speaks for all.
-    lows, first = np.unique(known[ranks], return_index=True)
+    lows, first = np.unique(known[places], return_index=True)
     return np.unique(list(map(_roundest, lows.tolist(), known[limits[first]].tolist())))
 
 
@@ -187,7 +197,7 @@ def _roundest(low: float, high: float) -> float:
     return low if low.is_integer() else next((edge for edge in rounded if edge < high), low)
 
 
-def _moments(values: Floats, counts: Floats | None = None) -> tuple[float, float]:
+def _moments(values: Floats, counts: Floats) -> tuple[float, float]:
     """The mean and standard deviation, also of numbers whose squares are out of range."""
     size = np.abs(values).max() or 1.0
     mean = np.average(values / size, weights=counts)

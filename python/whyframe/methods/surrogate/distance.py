@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -39,14 +40,18 @@ class _Reference:
     spreads: Floats
 
     @staticmethod
-    def of(columns: Sequence[pl.Series]) -> "_Reference":
+    def of(columns: Sequence[pl.Series], weights: Floats) -> "_Reference":
         numbers = _numbers(columns)
         sizes = np.abs(np.nan_to_num(numbers)).max(axis=1, keepdims=True)
         sizes[sizes == 0] = 1
         scaled = np.ma.masked_invalid(numbers / sizes)
-        centres = scaled.mean(axis=1, keepdims=True).filled(0)
-        spreads = scaled.std(axis=1, keepdims=True).filled(0)
-        spreads[spreads == 0] = np.inf
+
+        def mean(values: Any) -> Floats:
+            return np.asarray(np.ma.average(values, 1, weights, keepdims=True).filled(0))
+
+        centres = mean(scaled)
+        spreads = np.sqrt(mean((scaled - centres) ** 2))
+        spreads[np.ma.ptp(scaled, axis=1).filled(0) == 0] = np.inf
         places = (scaled.filled(np.nan) - centres) / spreads
         return _Reference(column_keys(columns), places, sizes, centres, spreads)
 
@@ -80,6 +85,11 @@ class Closeness:
         subject.reference_rows("A neighbourhood")
         return Closeness(subject)
 
+    @property
+    def counts(self) -> Floats:
+        """How many rows each background row stands for."""
+        return self.subject.game.require_background("A neighbourhood").counts
+
     def squared(self, rows: pl.DataFrame) -> Floats:
         """(rows, background rows): squared distances."""
         subject = self.subject
@@ -92,7 +102,7 @@ class Closeness:
         )
         own, other = zip(*map(in_one_type, subject.model.display_columns(rows), shown), strict=True)
         types = ("closeness", *(column.dtype for column in other))
-        reference = subject.game.cache.get(types, lambda: _Reference.of(other))
+        reference = subject.game.cache.get(types, lambda: _Reference.of(other, self.counts))
         sides = (column_keys(own), reference.place(own)), (reference.keys, reference.places)
         _native.squared_distances(*sides, squared)
         return squared
@@ -100,10 +110,17 @@ class Closeness:
     def weights(self, rows: pl.DataFrame, bandwidth: float | None = None) -> tuple[Floats, Floats]:
         """Weights `exp(-distance² / bandwidth²)` that sum to 1 for each row, and its bandwidth.
 
+        A background row's is multiplied by its count.
         By default, a row's bandwidth gives the nearest quarter of the background 75% of the weight.
         """
         weights = self.squared(rows)
-        bandwidths = _native.kernel_weights(weights, bandwidth)
-        weights[weights < _NEGLIGIBLE] = 0
+        bandwidths = _native.kernel_weights(weights, self.counts, bandwidth)
+        weights[weights < _NEGLIGIBLE * self.counts] = 0
         weights /= weights.sum(axis=1, keepdims=True)
         return weights, bandwidths
+
+
+def neighbours(weights: Floats, counts: Floats) -> Floats:
+    """The effective number of background rows, from each row's weights that sum to 1."""
+    number: Floats = 1 / (np.square(weights) / counts).sum(axis=1)
+    return number

@@ -7,10 +7,12 @@ from whyframe.arrays import Floats, Integers
 from whyframe.columns.series import take
 from whyframe.errors import WhyframeError
 from whyframe.frames.batch import Batch
+from whyframe.methods.surrogate.columns import draw_any
 from whyframe.methods.surrogate.distance import Closeness
 from whyframe.methods.surrogate.fitting import Fits, finite_scores
 from whyframe.methods.tangent.regression import Regression
 from whyframe.subject import Subject
+from whyframe.weights import at_ranks
 
 #: By default, the radius is the least that holds this many background rows.
 _NEIGHBOURS = 10
@@ -29,7 +31,8 @@ class Melime:
         self._subject, self._regression = subject, regression
         self._ordered = regression.basis.ordered
         varying = [line for line, column in enumerate(self._ordered.values()) if column.varies]
-        self._noise = _likeliest_noise(regression.basis.points[varying])
+        rows = regression.basis.repeated(_WITNESSES)
+        self._noise = _likeliest_noise(regression.basis.points[varying][:, rows])
 
     def fit(self, batch: Batch, points: Floats, radius: float | None, seed: int) -> Fits:
         if not len(batch):
@@ -38,8 +41,7 @@ class Melime:
             )
         pools: list[Integers] = []
         for at, squared in enumerate(Closeness.of(self._subject).squared(batch.rows)):
-            last = min(_NEIGHBOURS, len(squared)) - 1
-            reach = np.partition(squared, last)[last] if radius is None else radius * radius
+            reach = self._default_reach(squared) if radius is None else radius * radius
             pools.append(np.flatnonzero(squared <= reach))
             if not len(pools[-1]):
                 raise WhyframeError(
@@ -55,6 +57,11 @@ class Melime:
             if batch.advance is not None:
                 batch.advance(len(part))
         return Fits.stack(fits)
+
+    def _default_reach(self, squared: Floats) -> float:
+        nearest = np.argsort(squared)
+        last = at_ranks(self._regression.basis.counts[nearest], np.array([_NEIGHBOURS - 1]))[0]
+        return float(squared[nearest[last]])
 
     def _settle(self, rows: Floats, pools: list[Integers], seed: int) -> list[Fits]:
         """Rows draw in rounds, so that they share calls of the model."""
@@ -83,7 +90,8 @@ class Melime:
 
     def _draw(self, rng: np.random.Generator, pool: Integers, count: int) -> Integers:
         """(columns, samples): the background row from which each cell comes."""
-        rows, basis = rng.choice(pool, count), self._regression.basis
+        basis, weights = self._regression.basis, self._subject.weights
+        rows = pool[draw_any(len(pool), None if weights is None else weights[pool], count, rng)]
         sources = np.tile(rows, (len(basis.columns), 1))
         for at, column in self._ordered.items():
             sources[at] = column.jitter(rng, rows, self._noise)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from whyframe.arrays import Floats, Integers
+from whyframe.methods.surrogate.distance import neighbours
 from whyframe.methods.surrogate.fitting import Fits
 from whyframe.methods.tangent.regression import Flags, Regression
 
@@ -34,17 +35,17 @@ def narrowed(regression: Regression, rows: Floats, weights: Floats, widest: Fits
     """
     best = _in_order(widest)
     fewest = max(_NEIGHBOURS, _NEIGHBOURS_EACH * (len(rows) + 1))
-    if weights.shape[1] <= fewest:
+    counts = regression.basis.counts
+    if regression.basis.size <= fewest:
         return best
-    judges = np.argpartition(weights, -_JUDGES, axis=1)[:, -_JUDGES:]
+    judges = _judges(weights / counts, counts)
     least = _error(regression, best, rows, judges)
     at = np.arange(len(weights))
     for _ in range(_RUNGS):
-        weights = np.square(weights)
+        weights = np.square(weights) / counts
         weights /= weights.sum(axis=1, keepdims=True)
-        weights[weights < 1e-12] = 0
-        neighbours = 1 / np.square(weights).sum(axis=1)
-        go_on = (neighbours >= fewest) & (best.r2[at] < _EXACT).any(axis=(1, 2))
+        weights[weights < 1e-12 * counts] = 0
+        go_on = (neighbours(weights, counts) >= fewest) & (best.r2[at] < _EXACT).any(axis=(1, 2))
         if not go_on.all():
             at, weights = at[go_on], weights[go_on]
         if not len(at):
@@ -58,6 +59,16 @@ def narrowed(regression: Regression, rows: Floats, weights: Floats, widest: Fits
             terms, regressors = regression.settled(weights[some])
             _adopt(best, at[some], fits.take(some), better[some], terms, regressors)
     return best
+
+
+def _judges(nearness: Floats, counts: Floats) -> Integers:
+    """(rows, judges): the nearest background rows, each as often as it counts."""
+    if (counts == 1).all():
+        return np.argpartition(nearness, -_JUDGES, axis=1)[:, -_JUDGES:]
+    nearest = np.argsort(-nearness, axis=1)
+    reached = counts[nearest].cumsum(axis=1)
+    places = np.column_stack([(reached <= rank + 0.5).sum(axis=1) for rank in range(_JUDGES)])
+    return np.take_along_axis(nearest, places, axis=1)
 
 
 def _error(regression: Regression, fits: Fits, rows: Floats, judges: Integers) -> Floats:

@@ -8,6 +8,7 @@ from whyframe import _native
 from whyframe.arrays import Floats, Integers
 from whyframe.errors import WhyframeError
 from whyframe.methods.surrogate.columns import Labelled, Ordered, learn
+from whyframe.methods.surrogate.distance import neighbours
 from whyframe.methods.surrogate.fitting import (
     MOST_CELLS,
     MOST_REGRESSORS,
@@ -17,6 +18,7 @@ from whyframe.methods.surrogate.fitting import (
 )
 from whyframe.progress import Advance
 from whyframe.subject import Subject
+from whyframe.weights import at_ranks
 
 Flags = NDArray[np.bool_]
 
@@ -39,17 +41,20 @@ class Basis:
         background = subject.reference_rows("A tangent")
         self._model, self._players = subject.model, subject.players(background.columns)
         shown = subject.model.display_columns(background)
-        self.columns = [learn(column, None) for column in shown]
+        self.columns = [learn(column, None, subject.weights) for column in shown]
+        #: How many rows each background row stands for.
+        self.counts = subject.game.require_background("A tangent").counts
+        self.size = round(self.counts.sum())
         self.ordered = {at: own for at, own in enumerate(self.columns) if isinstance(own, Ordered)}
         #: For each column, the codes that have indicators, and their shares of the background.
         self._indicated: list[tuple[Integers, Floats]] = []
-        most = min(_MOST_LEVELS, max(2, background.height // 10))
+        most = min(_MOST_LEVELS, max(2, self.size // 10))
         for column, own in zip(self.columns, shown, strict=True):
-            counts = np.bincount(column.codes(own))
+            counts = np.bincount(column.codes(own), self.counts)
             if isinstance(column, Ordered):
                 counts[0] = 0  # A number that is present needs none.
             codes = np.argsort(-counts, kind="stable")[: min(most, np.count_nonzero(counts))]
-            self._indicated.append((codes, counts[codes] / background.height))
+            self._indicated.append((codes, counts[codes] / self.counts.sum()))
         sources = [*self.ordered, *(at for at, own in enumerate(self._indicated) for _ in own[0])]
         if len(sources) > min(MOST_REGRESSORS, MOST_CELLS // background.height):
             raise WhyframeError(
@@ -66,6 +71,11 @@ class Basis:
                 subject.game.require_background("A tangent").scores, subject.unit
             )
         )
+
+    def repeated(self, most: int) -> Integers:
+        """The background's rows, each as often as it counts, or in proportion beyond `most`."""
+        count = min(self.size, max(most, len(self.counts)))
+        return at_ranks(self.counts, (np.arange(count) + 0.5) * (self.counts.sum() / count))
 
     def encode(self, rows: pl.DataFrame) -> Floats:
         """(regressors, rows). What the background never had is put at its mean."""
@@ -100,19 +110,19 @@ class Regression:
         self._points = basis.points if every else basis.points[self.regressors]
         terms = np.searchsorted(self.players, basis.player[self.regressors]).tolist()
         self._recipe = Recipe(terms, len(players), penalty=_GLOBAL_PENALTY)
-        whole = self.fit(np.zeros((len(basis.player), 1)), np.ones((1, basis.points.shape[1])))
+        whole = self.fit(np.zeros((len(basis.player), 1)), basis.counts[None])
         self._recipe = Recipe(terms, len(players), penalty=_PENALTY, prior=whole.coefficient[0])
 
     def fit(self, rows: Floats, weights: Floats, advance: Advance | None = None) -> Fits:
         """For encoded rows, each with a line of weights for the background."""
-        return self._fit(self._points, self.basis.scores, weights, rows, advance)
+        return self._fit(self._points, self.basis.scores, weights, rows, advance, self.basis.counts)
 
     def settled(self, weights: Floats) -> tuple[Flags, Flags]:
         """(rows, terms) and (rows, regressors): whether the neighbours vary enough to fit them."""
         # Unlike a matrix product, einsum adds in the same order for any number of rows.
         mean = np.einsum("rb,pb->rp", weights, self._points)
         variance = np.einsum("rb,pb->rp", weights, np.square(self._points)) - np.square(mean)
-        firm = variance >= _SETTLED * _PENALTY * np.square(weights).sum(axis=1, keepdims=True)
+        firm = variance >= _SETTLED * _PENALTY / neighbours(weights, self.basis.counts)[:, None]
         term = np.searchsorted(self.players, self.basis.player[self.regressors])
         terms = firm @ (term[:, None] == np.arange(len(self.players)))
         return terms, terms[:, term]
@@ -123,10 +133,16 @@ class Regression:
         return self._fit(points[self.regressors], scores, weights, row[:, None], None)
 
     def _fit(
-        self, points: Floats, scores: Floats, weights: Floats, rows: Floats, advance: Advance | None
+        self,
+        points: Floats,
+        scores: Floats,
+        weights: Floats,
+        rows: Floats,
+        advance: Advance | None,
+        counts: Floats | None = None,
     ) -> Fits:
         points, scores, weights, rows = map(
             np.ascontiguousarray, (points, scores, weights, rows[self.regressors].T)
         )
-        flat = _native.fit_weighted(points, scores, weights, rows, self._recipe, advance)
+        flat = _native.fit_weighted(points, scores, weights, rows, self._recipe, advance, counts)
         return Fits.read(flat, len(weights), len(scores), self._recipe)
