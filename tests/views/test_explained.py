@@ -116,9 +116,8 @@ def test_a_text_id_is_a_name(staff):
 
 
 def test_another_librarys_frame_is_named(staff):
-    with pytest.raises(wf.WhyframeError, match=r"pandas DataFrame.*pl\.from_pandas"):
-        wf.importance(staff.to_pandas())
-    assert wf.importance(pl.from_pandas(staff.to_pandas())).equals(wf.importance(staff))
+    with pytest.raises(wf.WhyframeError, match=r"pyarrow Table.*pl\.from_arrow"):
+        wf.importance(staff.to_arrow())
 
 
 def test_a_cohort_is_no_colour(staff):

@@ -9,7 +9,8 @@ import polars as pl
 from whyframe.plot import style
 from whyframe.plot.figure import Figure, facet, in_layers, panel
 from whyframe.plot.labels import MISSING, contribution_title, number, term_name, text_width
-from whyframe.views.beeswarm import swarm
+from whyframe.views.beeswarm import leading, rank_extents, swarm
+from whyframe.views.importance import check_top
 from whyframe.views.long_frame import By, LongFrame, Why, read
 
 _STEP = 38
@@ -22,12 +23,14 @@ _KEY_LINE = 14
 _RAMP_LEFT, _RAMP_DOTS, _RAMP_GAP = 70, 12, 5
 
 
-def beeswarm(why: Why, *, top: int | None = 15, by: By = ()) -> Figure:
+def beeswarm(why: Why, *, top: int | None = 15, by: By = (), weight: str | None = None) -> Figure:
     """Draw the spread of each leading feature's contributions. See `whyframe.beeswarm`."""
-    return draw_beeswarm(*swarm(read(why, by), top))
+    check_top(top)
+    return draw_beeswarm(*rank_extents(read(why, by, weight)), top)
 
 
-def draw_beeswarm(lines: LongFrame, view: pl.DataFrame) -> Figure:
+def draw_beeswarm(lines: LongFrame, ranked: pl.DataFrame, top: int | None) -> Figure:
+    view = swarm(lines, leading(lines, ranked, top))
     terms = view.select(lines.term).unique()
     names = pl.Series("name", map(term_name, terms.iter_rows(named=True)), pl.String)
     contribution, axis = pl.col("contribution"), ["output", "scale"]

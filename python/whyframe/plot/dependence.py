@@ -28,13 +28,15 @@ _SLOT = 0.84
 _MEAN_TIPS = ["value:N", style.amount_tip().title("mean"), alt.Tooltip("rows:Q", format=",")]
 
 
-def dependence(why: Why, feature: str, *, color: str | None = "auto", by: By = ()) -> Figure:
+def dependence(
+    why: Why, feature: str, *, color: str | None = "auto", by: By = (), weight: str | None = None
+) -> Figure:
     """Draw a feature's contribution against its value. See `whyframe.dependence`.
 
     The dark line follows the mean contribution. Where rows are many, a dot stands for all those
     near it, and is the stronger the more they are.
     """
-    lines, census = survey(read(why, by))
+    lines, census = survey(read(why, by, weight))
     return draw_dependence(lines, follow(lines, census, feature, color), feature)
 
 
@@ -49,6 +51,8 @@ class _Coloring:
 
 def draw_dependence(lines: LongFrame, view: pl.DataFrame, feature: str) -> Figure:
     check_drawable(view)
+    if lines.weight is None:
+        view = view.with_columns(weight=1.0)
     axis, view = lay_out(view)
     # Panels that are coloured by the same feature agree on its colours.
     colorings = {name: _coloring(name, view) for name in view["color"].drop_nulls().unique()}
@@ -142,10 +146,22 @@ def _number_line(axis: NumberLine, feature: str) -> alt.Axis:
     )
 
 
+def _means_of(*names: str) -> list[pl.Expr]:
+    """Weighted means, and the `rows` behind them."""
+    weight = pl.col("weight")
+    means = [
+        pl.when(pl.col(name).count() > 0)
+        .then((pl.col(name) * weight).sum() / weight.sum())
+        .alias(name)
+        for name in names
+    ]
+    return [*means, weight.sum().alias("rows")]
+
+
 def _grouped(part: pl.DataFrame, coloring: _Coloring | None) -> pl.DataFrame:
     """Number each line's `group`: the rows that may share a dot, having the same kind of colour."""
     values = part["color_value"].fill_nan(None)
-    rows = part.select("row", "x", "slot", "contribution", shade=pl.lit(None, pl.Float64))
+    rows = part.select("row", "x", "slot", "contribution", "weight", shade=pl.lit(None, pl.Float64))
     if coloring is None:
         return rows.with_columns(group=pl.lit(0, pl.Int32))
     if not coloring.levels:
@@ -173,7 +189,7 @@ def _gather(rows: pl.DataFrame, widths: list[float], heights: list[float]) -> pl
             .group_by(
                 "group", across=cell("x", widths, across), down=cell("contribution", heights, down)
             )
-            .agg(pl.col("x", "contribution", "shade").mean(), pl.col("slot").first(), rows=pl.len())
+            .agg(*_means_of("x", "contribution", "shade"), pl.col("slot").first())
             .collect()
         )
         if dots.height <= MOST_LINES:
@@ -249,7 +265,7 @@ def _dots(
 
 def _trend(part: pl.DataFrame, axis: NumberLine, x: alt.X, y: alt.Y) -> list[alt.Chart]:
     """The mean contribution in narrow bins, widened where they would hold too few rows."""
-    known = part.select("x", "contribution").filter(part["slot"].is_null())
+    known = part.select("x", "contribution", "weight").filter(part["slot"].is_null())
     if known.is_empty():
         return []
     places = np.sort(known["x"].to_numpy())
@@ -260,7 +276,12 @@ def _trend(part: pl.DataFrame, axis: NumberLine, x: alt.X, y: alt.Y) -> list[alt
         if starts[-1] + fewest <= start <= places.size - fewest:
             starts.append(start)
     bins = np.searchsorted(places[starts], known["x"].to_numpy(), side="right")
-    means = known.group_by(bin=pl.Series(bins)).mean().sort("x").drop("bin")
+    means = (
+        known.group_by(bin=pl.Series(bins))
+        .agg(_means_of("x", "contribution"))
+        .sort("x")
+        .drop("bin")
+    )
     line = alt.Chart(means).encode(x=x, y=y)
     look: dict[str, Any] = {"aria": False, "interpolate": "monotone", "strokeCap": "round"}
     return [
@@ -270,9 +291,7 @@ def _trend(part: pl.DataFrame, axis: NumberLine, x: alt.X, y: alt.Y) -> list[alt
 
 
 def _lane_means(spread: pl.DataFrame, x: alt.X, y: alt.Y) -> alt.Chart:
-    means = spread.group_by("group", value="slot").agg(
-        pl.col("x", "contribution").mean(), rows=pl.len()
-    )
+    means = spread.group_by("group", value="slot").agg(_means_of("x", "contribution"))
     rings = alt.Chart(means.filter(pl.col("rows") > 1).sort("x")).mark_point(
         fill="white", opacity=1, size=36, stroke=style.INK, strokeWidth=1.5
     )
@@ -282,7 +301,7 @@ def _lane_means(spread: pl.DataFrame, x: alt.X, y: alt.Y) -> alt.Chart:
 
 def _means(part: pl.DataFrame, axis: Slots, y: alt.Y, feature: str, width: int) -> alt.Chart:
     """A line at each slot's mean contribution. Its axis carries the slots' labels."""
-    means = part.group_by(value="slot").agg(pl.col("contribution").mean(), rows=pl.len())
+    means = part.group_by(value="slot").agg(_means_of("contribution"))
     step = width / len(axis.labels)
     fits = max(text_width(label, style.FONT_SIZE) for label in axis.labels) < step - 2
     x = alt.X(

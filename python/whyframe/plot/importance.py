@@ -13,13 +13,13 @@ _MOST_BARS = 5
 _TIPS = ("feature:N", style.amount_tip("importance"), alt.Tooltip("rows:Q", format=","))
 
 
-def importance(why: Why, *, by: By = (), top: int | None = 20) -> Figure:
+def importance(why: Why, *, by: By = (), top: int | None = 20, weight: str | None = None) -> Figure:
     """Draw the mean size of each feature's contributions. See `whyframe.importance`.
 
     Cohorts share a panel, and its `top` features are those of all their rows together.
     """
     check_top(top)
-    return draw_importance(*rank(read(why, by)), top)
+    return draw_importance(*rank(read(why, by, weight)), top)
 
 
 def draw_importance(lines: LongFrame, ranked: pl.DataFrame, top: int | None) -> Figure:

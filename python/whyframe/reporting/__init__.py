@@ -9,7 +9,11 @@ from whyframe.views.long_frame import Why
 
 
 def report(
-    why: Why, path: str | os.PathLike[str], *, title: str = "What drives the predictions"
+    why: Why,
+    path: str | os.PathLike[str],
+    *,
+    title: str = "What drives the predictions",
+    weight: str | None = None,
 ) -> Path:
     """Write an HTML page with the importance, beeswarm, dependence plots and three waterfalls.
 
@@ -20,6 +24,7 @@ def report(
         why: A long frame. A LazyFrame is collected once.
         path: The file to write. It is replaced whole, or not at all.
         title: The page's heading.
+        weight: A kept column that weighs rows.
 
     Returns:
         The page's absolute path.
@@ -31,5 +36,5 @@ def report(
     if not isinstance(path, str | os.PathLike):
         raise WhyframeError(f"path= must name a file, such as 'report.html', not {path!r}.")
     with replacing(path) as draft:
-        draft.write_text(render(gather(why), title), encoding="utf-8")
+        draft.write_text(render(gather(why, weight), title), encoding="utf-8")
     return Path(path).expanduser().resolve()

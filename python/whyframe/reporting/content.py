@@ -11,9 +11,8 @@ from whyframe.plot.importance import draw_importance
 from whyframe.plot.interactions import draw_interactions
 from whyframe.plot.labels import quantity, row_name
 from whyframe.plot.waterfall import draw_waterfall
-from whyframe.views.beeswarm import swarm
+from whyframe.views.beeswarm import rank_extents
 from whyframe.views.dependence import follow
-from whyframe.views.importance import rank
 from whyframe.views.long_frame import LongFrame, Why, read
 from whyframe.views.waterfall import SumError, walk
 
@@ -49,10 +48,10 @@ class Content:
     outputs_left_out: int
 
 
-def gather(why: Why) -> Content:
-    lines = read(why)
+def gather(why: Why, weight: str | None) -> Content:
+    lines = read(why, (), weight)
     # Every chart reads the lines again, and a lazy explanation would be computed again for each.
-    lines, ranked = rank(replace(lines, frame=lines.frame.collect().lazy()))
+    lines, ranked = rank_extents(replace(lines, frame=lines.frame.collect().lazy()))
     check_drawable(ranked)
     sizes = ranked.group_by("output").agg(pl.col("size").sum())
     outputs = sizes.sort(-pl.col("size"), "output")["output"][:MOST_OUTPUTS].sort()
@@ -79,11 +78,11 @@ def _chapter(lines: LongFrame, ranked: pl.DataFrame, leading: int) -> Chapter:
     return Chapter(
         output=first["output"],
         quantity=quantity(first["scale"], first["output"]),
-        rows=max(ranked["rows"]),
+        rows=max(ranked["lines"]),
         leaders=leaders,
         importance=draw_importance(lines, ranked, 20),
         interactions=draw_interactions(lines, ranked, 12) if lines.paired else None,
-        beeswarm=draw_beeswarm(*swarm(lines, 15)),
+        beeswarm=draw_beeswarm(lines, ranked, 15),
         dependence={
             name: draw_dependence(lines, follow(lines, ranked, name, color), name)
             for name in leaders

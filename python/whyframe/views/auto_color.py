@@ -15,6 +15,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from whyframe.arrays import Floats
+from whyframe.views.times import with_times
+from whyframe.views.weights import Sample, copies, weights_of
 
 Codes: TypeAlias = NDArray[np.int64]
 
@@ -28,16 +30,21 @@ class Spread:
     """What is left of one feature's contributions once its own value and the cohort are known."""
 
     def __init__(self, part: pl.DataFrame, cohorts: list[str]) -> None:
-        bins = _value_bins(part["value"].to_numpy())
+        part, _ = with_times(part)
+        weights = weights_of(part)
+        self.weights = None if weights is None else copies(weights)
+        self._counts = None if self.weights is None else self.weights.to_numpy()
+        bins = _value_bins(part["value"], self.weights)
         for name in ("level", *cohorts):
             codes = _codes(part[name])
             bins = _renumber(bins * (codes.max() + 1) + codes)
         contribution = part["contribution"].to_numpy()
         self.bins = bins
-        self.rows = np.bincount(bins).astype(np.float64)
+        self.rows = np.bincount(bins, self._counts).astype(np.float64)
         self.residual = contribution - (self._sum(contribution) / self.rows)[bins]
         self.total = self._sum(self.residual**2)
-        self.varies = self.total > _ROUNDING**2 * self.rows * np.mean(contribution**2)
+        square = np.average(contribution**2, weights=self._counts)
+        self.varies = self.total > _ROUNDING**2 * self.rows * square
 
     def best(
         self, candidates: Iterable[tuple[str, pl.DataFrame]]
@@ -52,8 +59,9 @@ class Spread:
         return best
 
     def score(self, values: pl.DataFrame) -> float:
+        values, _ = with_times(values)
         if values["level"].count():
-            explained, terms = self._by_level(_pooled(values["level"]))
+            explained, terms = self._by_level(_pooled(values["level"], self.weights))
         else:
             explained, terms = self._by_line(values["value"].to_numpy())
         freedom = self.rows - 1 - terms
@@ -61,16 +69,18 @@ class Spread:
         unexplained = (1 - _ratio(explained, self.total)) * _ratio(self.rows - 1, freedom)
         return float(np.sum(self.rows * (1 - unexplained), where=fitted) / self.rows.sum())
 
-    def _sum(self, weights: Floats) -> Floats:
-        return np.asarray(np.bincount(self.bins, weights), np.float64)
+    def _sum(self, amounts: Floats, groups: Codes | None = None) -> Floats:
+        """The weighted sum in each group, which is each bin unless others are given."""
+        weighed = amounts if self._counts is None else amounts * self._counts
+        return np.asarray(np.bincount(self.bins if groups is None else groups, weighed), np.float64)
 
     def _by_level(self, levels: Codes) -> tuple[Floats, Floats]:
         """Each bin's sum of squares between levels, and how many terms that fit has."""
         cells = _renumber(self.bins * (levels.max() + 1) + levels)
-        rows = np.bincount(cells)
-        bin_of_cell = np.empty_like(rows)
+        rows = np.bincount(cells, self._counts)
+        bin_of_cell = np.empty(rows.size, np.int64)
         bin_of_cell[cells] = self.bins
-        between = np.bincount(bin_of_cell, np.bincount(cells, self.residual) ** 2 / rows)
+        between = np.bincount(bin_of_cell, self._sum(self.residual, cells) ** 2 / rows)
         return np.asarray(between, np.float64), np.bincount(bin_of_cell).astype(np.float64) - 1
 
     def _by_line(self, values: Floats) -> tuple[Floats, Floats]:
@@ -86,7 +96,7 @@ class Spread:
         variance = squares - _ratio(sums**2, rows)
         variance[variance <= _ROUNDING**2 * squares] = 0
         covariance = self._sum(values * self.residual) - _ratio(sums * residuals, rows)
-        missing = self.rows - rows
+        missing = np.zeros_like(rows) if known.all() else self._sum(1.0 * ~known)
         between = _ratio(residuals**2 * self.rows, rows * missing)
         terms = 1.0 * (variance > 0) + (rows * missing > 0)
         return between + _ratio(covariance**2, variance), terms
@@ -97,24 +107,28 @@ def _ratio(above: Floats, below: Floats) -> Floats:
     return np.divide(above, below, out=np.zeros_like(above), where=below > 0)
 
 
-def _value_bins(values: Floats) -> Codes:
+def _value_bins(values: pl.Series, weights: pl.Series | None) -> Codes:
     """Quantile bins, or a bin for each value if there are few. Missing values get the last."""
-    known = np.sort(values[~np.isnan(values)])
+    known = Sample(values, weights)
     count = math.ceil(min(math.sqrt(known.size), known.size / 20))
-    edges = np.unique(known)
+    edges = np.unique(known.values)
     if edges.size > max(count, 7):
-        edges = np.unique(known[np.arange(count) * known.size // count])
-    return np.searchsorted(np.append(edges, np.nan), values, side="right")
+        edges = np.unique(known.at(np.arange(count) * known.size / count))
+    return np.searchsorted(np.append(edges, np.nan), values.to_numpy(), side="right")
 
 
-def common_levels(levels: pl.Series) -> pl.Series:
+def common_levels(levels: pl.Series, weights: pl.Series | None = None) -> pl.Series:
     """The levels that get a colour each, commonest first."""
-    counts = levels.drop_nulls().alias("level").value_counts()
-    return counts.sort("count", "level", descending=[True, False])["level"][:COLORED_LEVELS]
+    if weights is None:
+        counts = levels.alias("level").value_counts()
+    else:
+        counts = pl.DataFrame({"level": levels, "count": weights}).group_by("level").sum()
+    ranked = counts.drop_nulls().sort("count", "level", descending=[True, False])
+    return ranked["level"][:COLORED_LEVELS]
 
 
-def _pooled(levels: pl.Series) -> Codes:
-    common = levels.is_in(common_levels(levels).implode()).fill_null(True).to_numpy()
+def _pooled(levels: pl.Series, weights: pl.Series | None) -> Codes:
+    common = levels.is_in(common_levels(levels, weights).implode()).fill_null(True).to_numpy()
     return _renumber((_codes(levels) + 1) * common)
 
 

@@ -5,14 +5,16 @@ then gets a stack of dots whose colours are in the proportions of its cells. Not
 """
 
 import math
+from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
 from whyframe.frames.schema import LABEL
-from whyframe.views.importance import among_first, check_top, rank
+from whyframe.views.importance import among_first, check_top, overall, rank
 from whyframe.views.long_frame import By, LongFrame, Why, read
 from whyframe.views.split import split
+from whyframe.views.times import with_times
+from whyframe.views.weights import Sample, copies, weights_of
 
 GOLDEN = 0.6180339887
 
@@ -24,68 +26,107 @@ _REACH = 0.4
 _WIDEST_GAP = 0.09
 #: An axis is bent if a long tail makes it this many times the usual swarm and the top importance.
 _DWARFED = 12
-_FOR_KEY = ("low", "high", "lower", "higher", "level_rows")
+_FOR_KEY = ("low", "high", "lower", "higher", "unit", "position", "level_rows")
 
 
-def beeswarm(why: Why, *, top: int | None = 15, by: By = ()) -> pl.DataFrame:
+class Grain(NamedTuple):
+    """How finely a smaller picture is drawn."""
+
+    bins: int
+    #: For each swarm.
+    dots: int
+
+
+def beeswarm(
+    why: Why, *, top: int | None = 15, by: By = (), weight: str | None = None
+) -> pl.DataFrame:
     """Lay out the spread of each leading feature's contributions as dots.
 
     Args:
         why: A long frame.
         top: How many features to show for each cohort and output, by importance.
         by: Columns that split the rows into cohorts.
+        weight: A kept column that weighs rows. `rows` is then their total weight.
 
     Returns:
         `by`, `output`, `feature` (and `other`), and for each dot: its `contribution`; its `offset`
         across the swarm, within 0.5 of 0; its `shade`, from 0 at the feature's 5th percentile to 1
         at its 95th; its `level`; and how many `rows` it stands for. Where the value is missing,
-        `shade` and `level` are both null.
+        `shade` and `level` are both null. Dates and times have shades.
     """
-    lines, dots = swarm(read(why, by), top)
+    check_top(top)
+    lines, ranked = rank_extents(read(why, by, weight))
+    dots = swarm(lines, ranked.filter(among_first(top, lines.panel)))
     columns = [*lines.panel, *lines.term, "contribution", "offset", "shade", "level", "rows"]
     return lines.publish(dots, columns)
 
 
-def swarm(lines: LongFrame, top: int | None) -> tuple[LongFrame, pl.DataFrame]:
-    """The beeswarm, with what its plot needs too.
+def rank_extents(lines: LongFrame) -> tuple[LongFrame, pl.DataFrame]:
+    """`rank`, with each term's `least` and `most` contribution."""
+    contribution = pl.col("contribution")
+    return rank(lines, contribution.min().alias("least"), contribution.max().alias("most"))
+
+
+def leading(lines: LongFrame, ranked: pl.DataFrame, top: int | None) -> pl.DataFrame:
+    """The ranked lines of the terms that lead overall, in that order in every panel."""
+    terms = overall(lines, ranked)[:top].select(lines.term).with_row_index("place")
+    return ranked.join(terms, on=lines.term).sort(*lines.panel, "place", nulls_last=True)
+
+
+def swarm(lines: LongFrame, ranked: pl.DataFrame, grain: Grain | None = None) -> pl.DataFrame:
+    """The dots of some lines of `rank_extents`, with what their plot needs too.
 
     That is `scale`, the axis's `bend` if it has one, the values at the `low` and `high` ends of
-    the shades, whether any are `lower` or `higher`, and the `level_rows` with each dot's level.
+    the shades, their `unit`, whether any are `lower` or `higher`, and the `position` and
+    `level_rows` of each dot's level.
     """
-    check_top(top)
-    contribution = pl.col("contribution")
-    lines, ranked = rank(lines, contribution.min().alias("least"), contribution.max().alias("most"))
     # Cohorts share their bins, as they share an axis.
     axis = ["output", "scale"]
     least, most = pl.col("least").min(), pl.col("most").max()
     usual = (pl.col("most") - pl.col("least")).median()
     bulk = pl.max_horizontal(usual, pl.col("importance").max())
     dwarfed = (usual > 0) & (most - least > _DWARFED * bulk)
-    swarms = (
-        ranked.filter(among_first(top, lines.panel))
-        .with_columns(
-            least.over(axis), most.over(axis), bend=pl.when(dwarfed).then(usual / 8).over(axis)
-        )
-        .with_row_index("swarm")
-    )
+    swarms = ranked.with_columns(
+        least.over(axis), most.over(axis), bend=pl.when(dwarfed).then(usual / 8).over(axis)
+    ).with_row_index("swarm")
+    bins, budget = grain or (_BINS, _budget(swarms.height, swarms.n_unique(lines.panel)))
     labels = [*axis, *lines.term]
-    held = lines.frame.select(*lines.by, *labels, "value", "level", "contribution").collect()
+    columns = [*lines.by, *labels, "value", "level", "contribution", *lines.weighing]
+    held = lines.frame.select(columns).collect()
+    if lines.weight is not None and held.height:
+        held = held.with_columns(copies=copies(held["weight"]))
     parts = split(held, labels)
+    shades = _shades(parts, swarms.select(lines.term).unique().rows())
     axes = swarms.select(*labels, "least", "most", "bend").unique()
     counted = [
-        _cells(parts[tuple(key)], [*lines.by], _bin(least, most, bend)).with_columns(
+        _cells(
+            parts[tuple(key)], [*lines.by], _bin(least, most, bend, bins), shades[tuple(key[2:])]
+        ).with_columns(
             pl.lit(label, LABEL).alias(name) for name, label in zip(labels, key, strict=True)
         )
         for *key, least, most, bend in axes.iter_rows()
-    ] or [_cells(held, [*lines.by, *labels], _bin(0, 0, None))]
+    ] or [_cells(held, [*lines.by, *labels], _bin(0, 0, None, bins), (0.0, 0.0))]
     named = swarms.select("swarm", *lines.by, *labels, "bend")
     cells = (
         pl.concat(counted)
-        .with_columns(level_rows=pl.col("count").sum().over(*lines.term, "level"))
+        .with_columns(level_rows=pl.col("weight").sum().over(*lines.term, "level"))
         .join(named, on=[*lines.by, *labels], nulls_equal=True)
     )
-    dots = _dots(cells, _budget(swarms.height, swarms.n_unique(lines.panel)))
-    return lines, dots.join(named, on="swarm", maintain_order="left")
+    dots = _dots(cells, budget).join(named, on="swarm", maintain_order="left")
+    if lines.weight is None:
+        return dots.with_columns(pl.col("rows").round().cast(pl.get_index_type()))
+    return dots
+
+
+def _shades(
+    parts: dict[tuple[str, ...], pl.DataFrame], terms: list[tuple[str, ...]]
+) -> dict[tuple[str, ...], tuple[float, float]]:
+    """The ends of each term's shades. Outputs share them, so that one key serves them all."""
+    shades = {}
+    for term in terms:
+        of_term = pl.concat([part for key, part in parts.items() if key[2:] == term], rechunk=False)
+        shades[term] = shade_range(with_times(of_term)[0]["value"], weights_of(of_term))
+    return shades
 
 
 def _budget(swarms: int, panels: int) -> int:
@@ -95,19 +136,25 @@ def _budget(swarms: int, panels: int) -> int:
     return max(_BINS + 1, dots * 8 // max(panels, 8))
 
 
-def _bin(least: float, most: float, bend: float | None) -> pl.Expr:
+def _bin(least: float, most: float, bend: float | None, bins: int) -> pl.Expr:
     """A contribution's bin. Beyond `bend` from 0 the bins widen, as on a logarithmic axis."""
     place = pl.col("contribution")
     if bend:
         place = place.sign() * (place.abs() / bend).log1p()
         least, most = (math.copysign(math.log1p(abs(end) / bend), end) for end in (least, most))
-    return ((place - least) * ((_BINS - 1) / ((most - least) or 1))).cast(pl.Int32)
+    return ((place - least) * ((bins - 1) / ((most - least) or 1))).cast(pl.Int32)
 
 
-def _cells(part: pl.DataFrame, cohorts: list[str], bin_of: pl.Expr) -> pl.DataFrame:
+def _cells(
+    part: pl.DataFrame, cohorts: list[str], bin_of: pl.Expr, ends: tuple[float, float]
+) -> pl.DataFrame:
     """Count one feature's lines. `shade` is a whole number here."""
     contribution = pl.col("contribution")
-    low, high = shade_range(part["value"])
+    low, high = ends
+    part, unit = with_times(part)
+    weighted = "copies" in part.columns
+    # The value beside a level is its position in an ordered category.
+    ordered = bool(part["level"].count() and part["value"].count())
     # A constant feature takes the middle shade.
     per_shade = _SHADES / ((high - low) or 1)
     shade = (pl.col("value") - (low + high) / 2) * per_shade + (_SHADES + 1) / 2
@@ -117,12 +164,21 @@ def _cells(part: pl.DataFrame, cohorts: list[str], bin_of: pl.Expr) -> pl.DataFr
             *cohorts,
             "level",
             bin=bin_of,
-            shade=shade.clip(0, _SHADES).cast(pl.Int32, strict=False),
+            shade=(pl.when(pl.col("level").is_null()).then(shade) if ordered else shade)
+            .clip(0, _SHADES)
+            .cast(pl.Int32, strict=False),
         )
-        .agg(count=pl.len().cast(pl.Int64), least=contribution.min(), most=contribution.max())
+        .agg(
+            count=(pl.col("copies").sum().round().clip(1) if weighted else pl.len()).cast(pl.Int64),
+            weight=pl.col("weight").sum() if weighted else pl.len().cast(pl.Float64),
+            least=contribution.min(),
+            most=contribution.max(),
+            position=pl.col("value").min() if ordered else pl.lit(None, pl.Float64),
+        )
         .with_columns(
             low=low,
             high=high,
+            unit=pl.lit(unit),
             lower=(part["value"] < low).any(),
             higher=(part["value"] > high).any(),
         )
@@ -130,15 +186,13 @@ def _cells(part: pl.DataFrame, cohorts: list[str], bin_of: pl.Expr) -> pl.DataFr
     )
 
 
-def shade_range(values: pl.Series) -> tuple[float, float]:
+def shade_range(values: pl.Series, weights: pl.Series | None = None) -> tuple[float, float]:
     """The values that get the first and the last shade, so that outliers don't take them all."""
-    finite = np.sort(values.filter(values.is_finite()).to_numpy())
-    if not finite.size:
+    sample = Sample(values, weights)
+    if not sample.size:
         return 0.0, 0.0
-    tail = finite.size // 20
-    inner = finite[tail : finite.size - tail]
-    shaded = inner if inner[-1] > inner[0] else finite
-    return float(shaded[0]), float(shaded[-1])
+    low, high = sample.inner(20)
+    return (low, high) if high > low else (float(sample.values[0]), float(sample.values[-1]))
 
 
 def _dots(cells: pl.DataFrame, budget: int) -> pl.DataFrame:
@@ -160,7 +214,7 @@ def _dots(cells: pl.DataFrame, budget: int) -> pl.DataFrame:
     spare = (budget - pl.len()) * (weight / weight.sum()).fill_nan(0)
     groups = (
         cells.group_by("swarm", "bin", "apart", maintain_order=True)
-        .agg(count.sum(), pl.col("before").first())
+        .agg(count.sum(), pl.col("weight").sum(), pl.col("before").first())
         .with_columns(
             dots=pl.when(count.sum() <= budget)
             .then(count)
@@ -175,7 +229,12 @@ def _dots(cells: pl.DataFrame, budget: int) -> pl.DataFrame:
     placed = (
         groups.with_columns(dot=pl.int_ranges(dots))
         .explode("dot")
-        .select("swarm", "bin", rows=last - first, line=pl.col("before") + first + among)
+        .select(
+            "swarm",
+            "bin",
+            rows=(last - first) * (pl.col("weight") / count),
+            line=pl.col("before") + first + among,
+        )
     )
     drawn = cells[cells["before"].search_sorted(placed["line"], side="right") - 1]
     return _stack(placed.hstack(drawn.drop("swarm", "bin")))
@@ -201,7 +260,6 @@ def _stack(dots: pl.DataFrame) -> pl.DataFrame:
             contribution=pl.col("least") + pl.col("along") * (pl.col("most") - pl.col("least")),
             offset=gap * (pl.col("mixed").rank("ordinal").over(stack) - (height + 1) / 2),
             shade=pl.col("shade") / _SHADES,
-            rows=pl.col("rows").cast(pl.get_index_type()),
         )
         .sort("swarm", "depth")
         .select("swarm", "contribution", "offset", "shade", "level", "rows", *_FOR_KEY)

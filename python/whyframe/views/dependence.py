@@ -14,7 +14,9 @@ from whyframe.views.split import split
 _COLOR = ("color", "color_value", "color_level")
 
 
-def dependence(why: Why, feature: str, *, color: str | None = "auto", by: By = ()) -> pl.DataFrame:
+def dependence(
+    why: Why, feature: str, *, color: str | None = "auto", by: By = (), weight: str | None = None
+) -> pl.DataFrame:
     """List a feature's value and contribution for every row, beside a second feature's value.
 
     Args:
@@ -25,13 +27,15 @@ def dependence(why: Why, feature: str, *, color: str | None = "auto", by: By = (
             On a frame from `interactions`, `contribution` is the effect of the pair alone, and
             `"auto"` takes the strongest pair; with None it is the feature's main effect.
         by: Columns that split the rows into cohorts.
+        weight: A kept column that weighs rows, in the choice of colour. Rows of weight 0 are left
+            out.
 
     Returns:
         `row`, `by`, `output`, `value`, `level`, `contribution`, `color`, `color_value` and
-        `color_level`.
+        `color_level`, then any `weight`.
     """
-    lines, census = survey(read(why, by))
-    columns = ["row", *lines.panel, "value", "level", "contribution", *_COLOR]
+    lines, census = survey(read(why, by, weight))
+    columns = ["row", *lines.panel, "value", "level", "contribution", *_COLOR, *lines.weighing]
     return lines.publish(follow(lines, census, feature, color), columns)
 
 
@@ -46,7 +50,9 @@ def follow(lines: LongFrame, census: pl.DataFrame, feature: str, color: str | No
         return _pair_effects(lines, census, feature, color)
 
     followed = lines.frame.filter(pl.col("feature") == feature)
-    held = followed.select("row", *lines.panel, "scale", "value", "level", "contribution").collect()
+    held = followed.select(
+        "row", *lines.panel, "scale", "value", "level", "contribution", *lines.weighing
+    ).collect()
     if color is None or held.is_empty():
         return _colored(held, None, None).sort("output", "row")
     wanted = pl.col("feature") != feature if color == "auto" else pl.col("feature") == color
@@ -136,6 +142,7 @@ def _pair_effects(
             *lines.panel,
             "scale",
             "contribution",
+            *lines.weighing,
             value=side("value", "other_value"),
             level=side("level", "other_level"),
             color=pl.when(is_pair).then("color"),

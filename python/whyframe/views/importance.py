@@ -6,7 +6,9 @@ from whyframe.errors import check_count
 from whyframe.views.long_frame import By, LongFrame, Why, check_unique, read, survey
 
 
-def importance(why: Why, *, by: By = (), top: int | None = None) -> pl.DataFrame:
+def importance(
+    why: Why, *, by: By = (), top: int | None = None, weight: str | None = None
+) -> pl.DataFrame:
     """Rank features by the mean size of their contributions.
 
     Args:
@@ -14,13 +16,14 @@ def importance(why: Why, *, by: By = (), top: int | None = None) -> pl.DataFrame
             `lime`, a feature that was not chosen for a row counts as 0.
         by: Columns that split the rows into cohorts. Null is a cohort too.
         top: How many features to keep for each cohort and output. Default: all.
+        weight: A kept column that weighs rows. `rows` is then their total weight.
 
     Returns:
         `by`, `output`, `feature` (and `other`), `importance` and `rows`, with the largest first
         in each cohort and output.
     """
     check_top(top)
-    lines, ranked = rank(read(why, by))
+    lines, ranked = rank(read(why, by, weight))
     columns = [*lines.panel, *lines.term, "importance", "rows"]
     return lines.publish(ranked.filter(among_first(top, lines.panel)), columns)
 
@@ -47,12 +50,24 @@ def rank(lines: LongFrame, *measures: pl.Expr) -> tuple[LongFrame, pl.DataFrame]
     return lines, ranked
 
 
+def overall(lines: LongFrame, ranked: pl.DataFrame) -> pl.DataFrame:
+    """One ranking of terms, over all cohorts and outputs."""
+    return (
+        ranked.group_by(lines.term)
+        .agg(pl.col("size", "rows").sum())
+        .sort(-pl.col("size"), *lines.term)
+    )
+
+
 def _count_unchosen(lines: LongFrame, census: pl.DataFrame) -> pl.DataFrame:
     """LIME lists only the features that it chose, so its means are over all of a panel's rows."""
     surrogate = pl.col("method") == "lime"
     chosen = lines.where(surrogate)
     check_unique(chosen)
-    explained = chosen.frame.group_by(lines.panel).agg(explained=pl.col("row").n_unique())
+    total = pl.len() if lines.weight is None else pl.col("weight").sum()
+    explained = (
+        chosen.frame.unique([*lines.panel, "row"]).group_by(lines.panel).agg(explained=total)
+    )
     return (
         census.join(explained.collect(), on=lines.panel, how="left", nulls_equal=True)
         .with_columns(rows=pl.coalesce("explained", "rows"))

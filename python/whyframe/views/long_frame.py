@@ -6,25 +6,30 @@ reads some names, such as `*`, as patterns. `LongFrame.publish` gives the user's
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import polars as pl
 
 from whyframe.arguments import as_list
+from whyframe.columns.tables import as_frame
 from whyframe.errors import WhyframeError, listing
 from whyframe.frames.schema import LABEL, LEADING, OTHER, PAIR, TRAILING
 from whyframe.libraries import home_of
 from whyframe.processes import check_not_forked
 from whyframe.views.thinning import ROW_SET, is_thinned
 
-Why: TypeAlias = pl.DataFrame | pl.LazyFrame
+if TYPE_CHECKING:
+    from typing import Any
+
+    #: A Polars or pandas frame. pandas is optional, so it can't be named.
+    Why: TypeAlias = pl.DataFrame | pl.LazyFrame | Any
+else:
+    Why = pl.DataFrame | pl.LazyFrame
 By: TypeAlias = str | Sequence[str] | None
 
-#: The columns that describe the second feature of a pair.
 _LABELS = ("feature", "level", "other", "other_level", "output", "scale", "method")
 _NUMBERS = ("value", "other_value", "base", "prediction", "contribution", "std_error")
 _CONVERTERS = {
-    "pandas": "pl.from_pandas(frame)",
     "pyarrow": "pl.from_arrow(frame)",
     "pyspark": "pl.from_arrow(frame.toArrow())",
 }
@@ -41,6 +46,10 @@ class LongFrame:
     paired: bool
     #: Whether rows may have features of their own, as LIME's and a text's do.
     ragged: bool
+    #: The user's name for the column `weight`, if lines have one. Those of weight 0 are left out.
+    weight: str | None = None
+    #: The lines before that.
+    unweighed: pl.LazyFrame | None = None
 
     @property
     def panel(self) -> list[str]:
@@ -57,6 +66,14 @@ class LongFrame:
         """The term's columns, with the values that a row has for it."""
         return ["feature", "value", "level", *(PAIR if self.paired else ())]
 
+    @property
+    def weighing(self) -> list[str]:
+        """The column of weights, if there is one."""
+        return [] if self.weight is None else ["weight"]
+
+    def weigh(self, amount: pl.Expr) -> pl.Expr:
+        return amount if self.weight is None else amount * pl.col("weight")
+
     def where(self, wanted: pl.Expr) -> "LongFrame":
         return replace(self, frame=self.frame.filter(wanted))
 
@@ -70,9 +87,16 @@ class LongFrame:
         return pl.DataFrame({self.by.get(name, name): view[name] for name in columns})
 
 
+def as_polars(why: Why) -> Why:
+    """A pandas frame as a Polars frame, and anything else as it is."""
+    is_pandas = home_of(type(why)) == "pandas" and hasattr(why, "columns")
+    return as_frame(why) if is_pandas else why
+
+
 def check_columns(why: object, needed: Collection[str], source: str) -> pl.Schema:
-    """Refuse anything but a Polars frame with these columns. `source` says what makes one."""
+    """Refuse anything but a frame with these columns. `source` says what makes one."""
     check_not_forked()
+    why = as_polars(why)
     if not isinstance(why, pl.DataFrame | pl.LazyFrame):
         library, kind = home_of(type(why)), type(why).__name__
         if library in _CONVERTERS:
@@ -90,9 +114,11 @@ def check_columns(why: object, needed: Collection[str], source: str) -> pl.Schem
     return schema
 
 
-def read(why: Why, by: By = (), *, extra: Sequence[str] = ()) -> LongFrame:
+def read(
+    why: Why, by: By = (), weight: str | None = None, *, extra: Sequence[str] = ()
+) -> LongFrame:
     """Check a long frame's columns, without reading its lines. `extra` columns are carried."""
-    needed = [*LEADING, *TRAILING]
+    why, needed = as_polars(why), [*LEADING, *TRAILING]
     schema = check_columns(
         why, [*needed, *extra], "explainer.shap(data), or the long frame of another method"
     )
@@ -103,8 +129,24 @@ def read(why: Why, by: By = (), *, extra: Sequence[str] = ()) -> LongFrame:
     frame = why.lazy().select(
         *(_typed(name, schema[name]) for name in names),
         *(pl.nth(schema.names().index(name)).alias(key) for key, name in cohorts.items()),
+        *([] if weight is None else [_weight(weight, schema)]),
     )
-    return LongFrame(frame, cohorts, paired, ragged="condition" in schema)
+    lines = LongFrame(frame, cohorts, paired, ragged="condition" in schema)
+    if weight is None:
+        return lines
+    return replace(lines.where(pl.col("weight").ne_missing(0)), weight=weight, unweighed=frame)
+
+
+def _weight(name: str, schema: pl.Schema) -> pl.Expr:
+    if not isinstance(name, str) or name not in schema:
+        given = repr(name) if isinstance(name, str) else f"a {type(name).__name__}"
+        raise WhyframeError(
+            f"weight= must name a column of the frame, and {given} does not. Carry the weights "
+            "along with keep=, or join them on `row`."
+        )
+    if not (schema[name].is_numeric() or schema[name] == pl.Boolean):
+        raise WhyframeError(f"weight= names {name!r}, which holds {schema[name]}. Pass numbers.")
+    return pl.nth(schema.names().index(name)).cast(pl.Float64).alias("weight")
 
 
 def _cohort_names(by: By, schema: pl.Schema) -> list[str]:
@@ -136,6 +178,7 @@ def survey(lines: LongFrame, *measures: pl.Expr) -> tuple[LongFrame, pl.DataFram
 
     Returns the lines with a break-down's orders averaged, and a table with one line for each
     panel and term: `scale`, `method`, `rows`, `size` (the sum of sizes) and the `measures`.
+    With weights, `rows` and `size` are weighted. `lines` is always a count.
     """
     census = take_census(lines, *measures, ROW_SET)
     check_whole(census)
@@ -161,18 +204,44 @@ def check_whole(census: pl.DataFrame) -> None:
 
 def take_census(lines: LongFrame, *measures: pl.Expr) -> pl.DataFrame:
     contribution = pl.col("contribution")
+    rows = pl.len()
+    if lines.weight is not None:
+        rows = pl.col("weight").sum()
+        measures = (*measures, pl.col("weight").fill_null(-1).min().alias("lightest"))
     census = (
         lines.frame.group_by(*lines.panel, *lines.term, "scale", "method")
-        .agg(*measures, rows=pl.len(), known=contribution.count(), size=contribution.abs().sum())
+        .agg(
+            *measures,
+            rows=rows,
+            lines=pl.len(),
+            known=contribution.count(),
+            size=lines.weigh(contribution.abs()).sum(),
+        )
         .collect()
     )
-    broken = census.filter((pl.col("known") < pl.col("rows")) | ~pl.col("size").is_finite())
+    _check_weights(lines, census)
+    broken = census.filter((pl.col("known") < pl.col("lines")) | ~pl.col("size").is_finite())
     if broken.height:
         raise WhyframeError(
             f"Some contributions of {listing(broken['feature'].unique().sort())} are null, NaN or "
             "infinite. Filter those rows out."
         )
-    return census.drop("known")
+    return census.drop("known", "lightest", strict=False)
+
+
+def _check_weights(lines: LongFrame, census: pl.DataFrame) -> None:
+    if lines.unweighed is None:
+        return
+    if (census["lightest"] < 0).any() or not census["rows"].is_finite().all():
+        raise WhyframeError(
+            f"Some weights in {lines.weight!r} are negative, missing or infinite. Give every row "
+            "a weight of 0 or more, or filter those rows out."
+        )
+    if census.is_empty() and lines.unweighed.head(1).collect().height:
+        raise WhyframeError(
+            f"The weights in {lines.weight!r} are all 0, so no row counts. Give some rows a "
+            "positive weight."
+        )
 
 
 def settle(lines: LongFrame, census: pl.DataFrame) -> LongFrame:

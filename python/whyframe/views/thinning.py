@@ -27,9 +27,9 @@ def is_thinned(
     totals = (
         census.filter(listed)
         .group_by("output", *term)
-        .agg(pl.col("rows").cast(pl.UInt64).sum(), pl.col("row_set").sum())
+        .agg(pl.col("lines").cast(pl.UInt64).sum(), pl.col("row_set").sum())
     )
-    if totals.n_unique(["output", "rows", "row_set"]) == totals["output"].n_unique():
+    if totals.n_unique(["output", "lines", "row_set"]) == totals["output"].n_unique():
         return False
 
     # Concatenated models may differ in their features, and their bases tell them apart.
