@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+import polars as pl
 import pytest
 import xgboost
 from numpy.testing import assert_allclose
@@ -42,6 +43,24 @@ def test_integer_labels_of_pandas_are_not_codes_to_an_older_xgboost(categories, 
     expected = xgboost.Booster(model_file=path).inplace_predict(rows)
     assert_allclose(expected, model.predict(rows), atol=1e-5)
     assert_allclose(predicted(wf.Explainer(path, categories=categories), rows), expected, atol=1e-5)
+
+
+def test_polars_does_not_say_whether_integers_are_labels_to_an_older_xgboost(tmp_path):
+    rows = graded(GRADE)
+    model = xgboost.XGBRegressor(
+        n_estimators=5, n_jobs=1, tree_method="hist", enable_categorical=True
+    ).fit(rows, BY_GRADE)
+    path = without_labels(model, tmp_path / "old.json")
+    labels = pl.DataFrame({"a": rows["a"].to_numpy(), "grade": GRADE})
+    with pytest.raises(wf.WhyframeError, match=r"labels or its codes.*categories="):
+        wf.Explainer(path).shap(labels)
+    for options, frame in (
+        ({"background": rows[:5]}, labels),
+        ({"categories": {"grade": [1, 2, 3, 4]}}, labels),
+        ({"categories": {"grade": range(4)}}, labels.with_columns(pl.col("grade") - 1)),
+    ):
+        found = predicted(wf.Explainer(path, **options), frame)
+        assert_allclose(found, model.predict(rows), atol=1e-5)
 
 
 def test_json_from_an_old_xgboost_is_not_called_damaged(tmp_path):

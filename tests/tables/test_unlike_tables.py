@@ -154,3 +154,13 @@ def test_labels_beyond_ascii_in_a_column_named_like_a_pattern():
     rows = table[GRADE == 2][:3]
     model.fit(table, BY_GRADE)
     assert_explains(wf.Explainer(model).shap(rows), model.predict(rows))
+
+
+def test_a_nan_of_polars_that_became_text_is_no_sign_of_pandas():
+    def texts(table):
+        return np.array([[str(cell)] for cell in table["x"]], object)
+
+    frame = pl.DataFrame({"x": [1.0, np.nan, None, 3.0]})
+    steps = FunctionTransformer(texts), OneHotEncoder(handle_unknown="ignore")
+    model = make_pipeline(*steps, Ridge()).fit(frame, [0, 5, 9, 0])
+    assert_explains(wf.Explainer(model, frame).shap(frame), model.predict(frame))

@@ -191,8 +191,7 @@ class EstimatorInput:
         if not records.has_custom_code:
             return translation
         # A model that takes the rows as they are has the last word.
-        boosters = records.boosters or translation.completed
-        not_polars = self.form or records.saw_pandas or boosters
+        not_polars = self.form or translation.completed or records.shows_pandas(rows)
         if not not_polars and self._takes_polars(function, rows, result):
             return Translation("polars")
         rivals: list[tuple[Translation, Callable[[pl.Series], bool]]] = [
@@ -200,7 +199,7 @@ class EstimatorInput:
             (replace(translation, seconds=True), _has_milliseconds),
             (replace(translation, text="reversed"), _is_unordered),
         ]
-        if not (records.saw_pandas or records.gaps):
+        if not (records.saw_pandas or records.spells_nan or records.gaps):
             rivals.append((replace(translation, none=True), _has_object_gaps))
         for rival, concerns in rivals:
             if not (names := [column.name for column in rows if concerns(column)]):

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from whyframe.columns.feature import Feature
-from whyframe.columns.series import is_gap, object_text
+from whyframe.columns.series import is_gap, nameless, object_text
 from whyframe.libraries import home_of
 from whyframe.models.parts import BOOSTERS, Names, booster_library, own_names, parts
 
@@ -72,6 +72,8 @@ class Records:
     #: A step shows that it saw pandas' NaN in text, or that it was told to make Polars frames.
     saw_pandas: bool = False
     makes_polars: bool = False
+    #: A step made text of NaN, which may have been pandas' marker or a float of Polars.
+    spells_nan: bool = False
     #: Some part is code that whyframe does not know, which may depend on anything in a type.
     has_custom_code: bool = False
 
@@ -91,6 +93,13 @@ class Records:
 
     def gap(self, name: str) -> object:
         return self.gaps.get(name, self.gaps.get(None, np.nan))
+
+    def shows_pandas(self, rows: pl.DataFrame) -> bool:
+        """Whether the estimator cannot have been fitted on a Polars frame like this one."""
+        if self.saw_pandas or self.boosters:
+            return True
+        floats = (nameless(column) for column in rows if column.dtype.is_float())
+        return self.spells_nan and not self.gaps and not any(c.is_nan().any() for c in floats)
 
     def categories(self, rows: pl.DataFrame | None = None) -> dict[int, Feature]:
         return _categories(self.boosters, self.names or (), rows)
@@ -116,7 +125,8 @@ class Records:
             for label in labels:
                 if (is_gap(label) and not isinstance(label, float)) or str(label) == "None":
                     self.gaps |= dict.fromkeys(owners or [None], label if is_gap(label) else None)
-            self.saw_pandas |= any(str(label) == "nan" for label in labels)
+            self.saw_pandas |= any(isinstance(label, float) and is_gap(label) for label in labels)
+            self.spells_nan |= any(isinstance(label, str) and label == "nan" for label in labels)
             if named and owners:
                 self.labels[owners[0]] = {object_text(label): label for label in labels}
         if "statistics_" in state and state["statistics_"].dtype == np.object_:

@@ -31,8 +31,20 @@ class XGBoostColumns(ColumnEncoder):
 
     #: For each feature that has a categorical split, the highest code that one lists.
     highest: Mapping[int, int]
+    #: The names of the pandas categories whose labels an older version did not keep, until the
+    #: table's form or `categories=` says what their numbers mean.
+    forgotten: Mapping[int, str]
 
     def encode(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
+        for at, name in self.forgotten.items():
+            column = rows.to_series(at)
+            is_users = column.name == name != str(at)  # Made-up rows have numbered columns.
+            if is_users and column.dtype.is_numeric() and column.null_count() < len(column):
+                raise WhyframeError(
+                    f"XGBoost before 3.1 keeps no labels, so the numbers in {name!r} could be a "
+                    f"category's labels or its codes. Give categories={{{name!r}: [labels in code "
+                    "order]}, with 0, 1, 2 and so on for codes, or pass the pandas frame."
+                )
         columns = super().encode(rows)
         for at in self.highest:
             if rows.to_series(at).dtype.is_numeric() and columns[at].dtype.is_float():
@@ -51,7 +63,8 @@ class XGBoostColumns(ColumnEncoder):
         if form is None:
             return self
         boosters.check_no_codes_for_labels(self.codings, features, form)
-        return replace(self, codings=boosters.with_pandas_codes(self.codings, features, form))
+        codings = boosters.with_pandas_codes(self.codings, features, form)
+        return replace(self, codings=codings, forgotten={})
 
     def with_categories(
         self, features: Features, given: Mapping[int, Labels]
@@ -72,7 +85,8 @@ class XGBoostColumns(ColumnEncoder):
                 codings[at] = given_levels(labels, unseen=None)
             else:
                 codes[at] = given_levels(labels, unseen=None)
-        return replace(self, codings=codings), codes
+        forgotten = {at: name for at, name in self.forgotten.items() if at not in given}
+        return replace(self, codings=codings, forgotten=forgotten), codes
 
 
 @dataclass(frozen=True)
@@ -145,7 +159,12 @@ def encoder_of(document: Document, highest: Mapping[int, int], count: int) -> XG
             codings.append(boosters.recorded_levels(labels, unseen=None))
         else:
             codings.append(Codes() if types[at] == "c" or at in highest else Numbers())
-    return XGBoostColumns(codings, {at: code for at, code in highest.items() if 0 <= at < count})
+    # A frame's other columns are typed "int" or "float", and those of an array of codes "q".
+    from_pandas = list(document["version"]) < [3, 1] and "q" not in types
+    names = (learner.get("feature_names") or ()) if from_pandas else ()
+    forgotten = {at: name for at, name in enumerate(names) if types[at] == "c"}
+    highest = {at: code for at, code in highest.items() if 0 <= at < count}
+    return XGBoostColumns(codings, highest, forgotten)
 
 
 def _stored_labels(entry: Any, version: list[int]) -> Labels | CutLabels:
