@@ -182,7 +182,7 @@ def test_linear_trees_are_a_black_box(tmp_path):
         (lgb.LGBMClassifier, "not fitted"),
         (lambda: lgb.Booster(SMALL, lgb.Dataset(matrix(FRAME), TARGET)), "not fitted"),
         (lambda: lgb.Dataset(matrix(FRAME)), "Dataset is not a fitted LightGBM model"),
-        (lgb.CVBooster, "one of its `boosters`"),
+        (lgb.CVBooster, "not fitted"),
     ],
 )
 def test_what_is_no_model_is_refused(make, message):

@@ -2,10 +2,12 @@
 
 from whyframe.games.background import Background
 from whyframe.games.called import Game
+from whyframe.games.composite import composite_game
 from whyframe.games.linear import LinearGame
 from whyframe.games.scales import Scale
 from whyframe.games.trees import TreeGame
 from whyframe.models.black_box import BlackBox
+from whyframe.models.composite import Composite
 from whyframe.models.linear import as_linear
 from whyframe.models.model import Model
 from whyframe.models.trees import TreeModel
@@ -17,6 +19,8 @@ def game_for(model: Model, background: Background | None, scale: Scale) -> Game:
     """The game that makes the most of what is known about the model."""
     if isinstance(model, TreeModel):
         return TreeGame(model, background, scale)
+    if isinstance(model, Composite):
+        return composite_game(model, background, scale)
     if not isinstance(model, BlackBox):
         return Game(model, background, scale)
     linear = as_linear(model)

@@ -48,6 +48,10 @@ class Encoder(ABC):
         """The encoder for rows from a table of this form."""
         return self
 
+    def shared_with(self, other: "Encoder") -> "Encoder | None":
+        """One encoder that can stand for both, in rows of any form, if there is one."""
+        return self if other is self else None
+
     def with_categories(
         self, features: Features, given: Mapping[int, Labels]
     ) -> tuple["Encoder", dict[int, Levels]]:
@@ -80,6 +84,9 @@ class ColumnEncoder(Encoder):
 
     def features(self) -> Sequence[Feature]:
         return list(map(feature_of, self.codings))
+
+    def shared_with(self, other: Encoder) -> Encoder | None:
+        return self if type(other) is type(self) and other == self else None
 
     @cached_property
     def _conversions(self) -> dict[int, Conversion]:

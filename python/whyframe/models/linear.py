@@ -1,26 +1,43 @@
 """Estimators whose raw score is a sum of one term for each column."""
 
 import sys
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import polars as pl
 
 from whyframe.arrays import Floats
 from whyframe.columns.coding import Numbers
+from whyframe.columns.storage import Form
 from whyframe.libraries import home_of
 from whyframe.models.black_box import BlackBox
+from whyframe.models.model import Model
+from whyframe.models.parts import last_step
 
 if TYPE_CHECKING:
     from whyframe.models.sklearn.preprocessing import Preprocessing
 
 _TRUSTED_LIBRARIES = ("sklearn", "xgboost")
+#: scikit-learn's base classes of models that have no link before their raw score.
+_LINEAR_KINDS = {"BaseSGDRegressor", "LinearClassifierMixin", "LinearModel"}
+
+
+class Additive(Model):
+    """A model whose raw score is a constant and a term for each feature."""
+
+    @abstractmethod
+    def terms(self, rows: pl.DataFrame, owners: Sequence[int], count: int) -> tuple[Floats, Floats]:
+        """The terms, (outputs, count, rows), and the constant, (outputs, rows).
+
+        `owners` says to which of the `count` terms each feature adds.
+        """
 
 
 @dataclass(kw_only=True, eq=False)
-class LinearModel(BlackBox):
+class LinearModel(BlackBox, Additive):
     """Its scores still come from the estimator, so that the terms can be checked against them."""
 
     #: (outputs, columns), for the columns that `preprocessing` makes.
@@ -30,11 +47,11 @@ class LinearModel(BlackBox):
     #: Its class is known to predict what its coefficients say. A subclass may do anything.
     trusted: bool
 
-    def terms(self, rows: pl.DataFrame, owners: Sequence[int], count: int) -> tuple[Floats, Floats]:
-        """The terms, (outputs, count, rows), and the constant, (outputs, rows).
+    def given(self, form: Form | None) -> Self:
+        model, steps = super().given(form), self.preprocessing
+        return model.copy(preprocessing=steps and steps.given(model.features, form))
 
-        `owners` says to which of the `count` terms each feature adds.
-        """
+    def terms(self, rows: pl.DataFrame, owners: Sequence[int], count: int) -> tuple[Floats, Floats]:
         outputs = len(self.coefficients)
         rows, terms = self.features.code(rows), np.zeros((outputs, count + 1, rows.height))
         if self.preprocessing is None:
@@ -58,6 +75,17 @@ class LinearModel(BlackBox):
                     added.toarray() if sparse.issparse(added) else added
                 )
         return terms[:, :-1], terms[:, -1] + self.intercept[:, None]
+
+
+def known_linear(model: BlackBox) -> LinearModel | None:
+    """`as_linear`, for the classes whose raw score is known to be what their coefficients say."""
+    final = last_step(model.source)
+    if _LINEAR_KINDS.isdisjoint(kind.__name__ for kind in type(final).__mro__):
+        return None
+    linear, method = as_linear(model), getattr(model.raw, "method", None)
+    if isinstance(linear, LinearModel) and linear.trusted and method != "predict_proba":
+        return linear
+    return None
 
 
 def as_linear(model: BlackBox) -> LinearModel | str:

@@ -39,6 +39,13 @@ class ReadOptions:
     #: The column of row weights, which is no feature unless the model says so.
     weight: str | None = None
 
+    @property
+    def feature_columns(self) -> Sequence[str] | None:
+        """The background's columns that are features of a model that does not name its own."""
+        if self.columns is None:
+            return None
+        return [name for name in self.columns if name not in (self.offset, self.weight)]
+
 
 @dataclass(frozen=True)
 class Classifier:
@@ -104,6 +111,11 @@ class Model(ABC):
     def display_columns(self, rows: pl.DataFrame) -> Sequence[pl.Series]:
         """The columns as results show them: numbers become `value`, any other type `level`."""
         return self.features.show(rows if self.form is None else self.form.plain(rows))
+
+    @property
+    def follows_link(self) -> bool:
+        """Whether the response is `link` of the raw score. If not, the link only names units."""
+        return True
 
     @property
     def calls_estimator(self) -> bool:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -128,6 +128,13 @@ class TreeModel(Model):
     def given(self, form: Form | None) -> Self:
         model = super().given(form)
         return model.copy(encoder=self.encoder.given(model.features, form), checked=False)
+
+    def bare(self) -> "TreeModel":
+        """The trees alone, for a model around them that makes its own check."""
+        twin = object.__new__(TreeModel)
+        names = [*(field.name for field in fields(TreeModel)), "_columns"]
+        vars(twin).update({name: getattr(self, name) for name in names})
+        return twin.copy(reference=None, decision=None, checked=True)
 
     def reads_like(self, other: Model) -> bool:
         return (

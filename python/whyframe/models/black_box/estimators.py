@@ -124,6 +124,8 @@ class Estimator(BlackBox):
     def _has_several_labels(self, rows: pl.DataFrame | None) -> bool:
         """A classifier without probabilities shows it by predicting several for each row."""
         source: Any = self.source
+        if getattr(last_step(source), "multilabel_", False):
+            return True
         if rows is None or self.input is None or not hasattr(source, "predict"):
             two = len(source.classes_) == 2
             return two and np.shape(getattr(last_step(source), "coef_", ()))[:-1] == (2,)
@@ -201,7 +203,7 @@ def _features(source: Any, input: EstimatorInput, options: ReadOptions) -> Featu
     names, count = input.names, parts.fitted_width(source)
     if input.takes == "unknown":
         # Another library may count the columns that it makes, such as a category's indicators.
-        given = options.features or options.columns
+        given = options.features or options.feature_columns
         names, count = (tuple(given), len(given)) if given else (None, count)
     if count is None:
         raise WhyframeError(
@@ -268,8 +270,13 @@ def _link(raw: _Call, response: _Call, scores: Floats | None, responses: Floats 
         return links.PROBABILITY if shares else plain
     if scores is None or responses is None:
         final = last_step(raw.estimator)
-        if type(final).__name__.startswith("LogisticRegression") and raw.binary:
-            return links.LOGIT
+        if type(final).__name__.startswith("LogisticRegression"):
+            # Older versions may fit each class against the rest.
+            scheme = getattr(final, "multi_class", None)
+            if raw.binary:
+                return links.LOGIT
+            if scheme != "ovr" and getattr(final, "solver", None) != "liblinear":
+                return links.SOFTMAX
     elif scores.shape == responses.shape:
         same = links.PROBABILITY if shares else links.IDENTITY
         for link in (same, links.LOGIT, links.SOFTMAX, links.LOG):

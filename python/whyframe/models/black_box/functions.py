@@ -53,7 +53,8 @@ def read_expressions(expressions: Sequence[pl.Expr], options: ReadOptions) -> Bl
 
 def read_function(function: Scorer, options: ReadOptions, width: int = 1) -> BlackBox:
     """The features are the background's columns, unless `features=` names them."""
-    features = tuple(options.columns or ()) if options.features is None else options.features
+    features = options.features
+    features = tuple(options.feature_columns or ()) if features is None else features
     if not features:
         raise WhyframeError(
             "A function needs a background: rows to compare with, such as a few hundred from the "

@@ -63,6 +63,11 @@ class BlackBox(Model):
         return self._score(self.response, rows, advance)
 
     @property
+    def follows_link(self) -> bool:
+        is_known = not self.link.is_identity or self.link.raw_unit == self.link.response_unit
+        return self.response is None or is_known
+
+    @property
     def calls_estimator(self) -> bool:
         return self.input is not None
 

@@ -42,8 +42,6 @@ def read(source: Any, options: ReadOptions) -> Model:
         booster = source.booster_
     elif "Booster" in kinds:
         booster = source
-    elif "CVBooster" in kinds:
-        raise WhyframeError("A CVBooster holds a model for each fold. Pass one of its `boosters`.")
     else:
         raise boosters.not_a_model(source, "LightGBM")
 

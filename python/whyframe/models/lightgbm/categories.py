@@ -88,12 +88,27 @@ class KnownColumns(ColumnEncoder):
             codings = [SingleIntegers() if type(c) is Numbers else c for c in codings]
         return replace(self, codings=codings)
 
+    def shared_with(self, other: Encoder) -> Encoder | None:
+        if not isinstance(other, KnownColumns) or replace(other, columns=self.columns) != self:
+            return None
+        columns = _widest(self.columns, other.columns)
+        return None if columns is None else replace(self, columns=columns)
+
     def with_categories(
         self, features: Features, given: Mapping[int, Labels]
     ) -> tuple[Encoder, dict[int, Levels]]:
         columns = _told(self.columns, features, given)
         wanted = (at for at in given if columns[at].takes_codes(None))
         return self, {at: given_levels(given[at], math.nan) for at in wanted}
+
+
+def _widest(first: Sequence[Column], second: Sequence[Column]) -> list[Column] | None:
+    """The columns of two models that differ only in the codes that they saw, as folds do."""
+    if [replace(c, highest=0) for c in first] != [replace(c, highest=0) for c in second]:
+        return None
+    return [
+        max(pair, key=lambda column: column.highest) for pair in zip(first, second, strict=True)
+    ]
 
 
 def _told(
@@ -192,6 +207,15 @@ class PandasEncoder(Encoder):
         encoder = PandasEncoder(_told(self.columns, features, given), self.lists)
         wanted = (at for at in given if encoder.columns[at].takes_codes(encoder._likeliest[at]))
         return encoder, {at: given_levels(given[at], math.nan) for at in wanted}
+
+    def shared_with(self, other: Encoder) -> Encoder | None:
+        if not isinstance(other, PandasEncoder):
+            return None
+        alike = (other.lists, other._likeliest) == (self.lists, self._likeliest)
+        columns = _widest(self.columns, other.columns) if alike else None
+        # Each list must be known to have the same column in both.
+        is_settled = sum(labels is not None for labels in self._likeliest) == len(self.lists)
+        return PandasEncoder(columns, self.lists) if columns and is_settled else None
 
     def _codings(self, owned: Iterable[Labels | None]) -> list[Coding]:
         return [column.coding(labels) for column, labels in zip(self.columns, owned, strict=True)]

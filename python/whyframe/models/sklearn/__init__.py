@@ -5,12 +5,11 @@ from typing import Any
 from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 
 from whyframe.errors import WhyframeError
-from whyframe.models import black_box, read_model
+from whyframe.models import black_box, read_model, reader_of
 from whyframe.models.boosters import READING_ERRORS
 from whyframe.models.estimator_input import EstimatorInput
 from whyframe.models.model import Classifier, Model, ReadOptions
-from whyframe.models.parts import booster_library
-from whyframe.models.sklearn import ensembles, pipeline, targets
+from whyframe.models.sklearn import ensembles, pipeline, targets, wrappers
 from whyframe.models.sklearn.private import Unreadable, unknown_layout
 from whyframe.models.sklearn.steps import check_fitted, has_threshold, split_pipeline, unwrap
 from whyframe.models.snapshots import deep_snapshot
@@ -28,9 +27,11 @@ def read(source: Any, options: ReadOptions) -> Model:
 def _read_scores(estimator: Any, options: ReadOptions) -> Model:
     steps, final = split_pipeline(estimator)
     check_fitted(final)
-    if not steps and booster_library(final):
-        return read_model(final, ReadOptions(columns=options.columns))
+    if not steps and _is_foreign(final):
+        return read_model(final, ReadOptions(columns=options.feature_columns))
     try:
+        if wrappers.is_wrapper(final, options):
+            return wrappers.read(estimator, options)
         return _read_trees(estimator, options)
     except WhyframeError:
         raise
@@ -40,15 +41,20 @@ def _read_scores(estimator: Any, options: ReadOptions) -> Model:
         return black_box.read(estimator, options, str(unknown_layout(final, repr(error)[:200])))
 
 
+def _is_foreign(estimator: Any) -> bool:
+    """Whether another library's reader knows it."""
+    return reader_of(estimator).name not in ("sklearn", "black_box")
+
+
 def _read_trees(estimator: Any, options: ReadOptions) -> TreeModel:
     steps, final = split_pipeline(estimator)
     if steps:
         return pipeline.read(unwrap(estimator), _read_trees(final, options))
     if type(final) in (MultiOutputClassifier, MultiOutputRegressor):
         return targets.join([_read_trees(member, options) for member in final.estimators_])
-    if not booster_library(final):
+    if not _is_foreign(final):
         return ensembles.read(final)
-    model = read_model(final, ReadOptions(columns=options.columns))
+    model = read_model(final, ReadOptions(columns=options.feature_columns))
     if not isinstance(model, TreeModel):
         raise Unreadable(getattr(model, "reason", None))
     return model

@@ -10,43 +10,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from whyframe.columns.feature import Feature, Features
-from whyframe.columns.storage import Form
 from whyframe.models.check import Reference
-from whyframe.models.encoders import Encoder
 from whyframe.models.sklearn.private import Unreadable
+from whyframe.models.sums import SideBySide
 from whyframe.models.trees import Input, Tree, TreeModel
-
-
-@dataclass(frozen=True)
-class _SideBySide(Encoder):
-    """Each member's columns in turn."""
-
-    members: Sequence[Encoder]
-
-    @property
-    def sources(self) -> Sequence[tuple[int, ...]]:
-        return [own for member in self.members for own in member.sources]
-
-    @property
-    def credited(self) -> Sequence[tuple[int, ...]]:
-        return [own for member in self.members for own in member.credited]
-
-    def encode(self, rows: pl.DataFrame) -> list[pl.Series]:
-        return [column for member in self.members for column in member.encode(rows)]
-
-    @property
-    def calls_estimator(self) -> bool:
-        return any(member.calls_estimator for member in self.members)
-
-    def features(self) -> Sequence[Feature]:
-        return self.members[0].features()
-
-    def features_in(self, rows: pl.DataFrame) -> Sequence[Feature] | None:
-        return self.members[0].features_in(rows)
-
-    def given(self, features: Features, form: Form | None) -> Encoder:
-        return _SideBySide([member.given(features, form) for member in self.members])
 
 
 @dataclass(frozen=True)
@@ -54,11 +21,11 @@ class _References(Reference):
     members: Sequence[Reference]
     tolerance: float = 1e-9
 
-    def of_table(self, table: Any, encoder: _SideBySide) -> ArrayLike:
+    def of_table(self, table: Any, encoder: SideBySide) -> ArrayLike:
         pairs = zip(self.members, encoder.members, strict=True)
         return np.column_stack([member.of_table(table, part) for member, part in pairs])
 
-    def of_rows(self, rows: pl.DataFrame, encoder: _SideBySide) -> ArrayLike:
+    def of_rows(self, rows: pl.DataFrame, encoder: SideBySide) -> ArrayLike:
         pairs = zip(self.members, encoder.members, strict=True)
         return np.column_stack([member.of_rows(rows, part) for member, part in pairs])
 
@@ -86,6 +53,6 @@ def join(members: Sequence[TreeModel]) -> TreeModel:
         trees=trees,
         inputs=inputs,
         intercept=[member.intercept[0] for member in members],
-        encoder=_SideBySide([member.encoder for member in members]),
+        encoder=SideBySide([member.encoder for member in members]),
         reference=_References(checks, checks[0].tolerance) if len(checks) == len(members) else None,
     )

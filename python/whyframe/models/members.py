@@ -1,0 +1,117 @@
+"""One model inside another, and which of the outer model's columns it gets."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from whyframe.arrays import Floats
+from whyframe.columns.feature import UNKNOWN, Feature, Features
+from whyframe.columns.storage import Form, Storage
+from whyframe.columns.tables import Table
+from whyframe.models.model import Labels, Model
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """Methods take the outer model's rows, features and form."""
+
+    model: Model
+    #: The outer position of each of its columns. None if it takes them all, in order.
+    columns: tuple[int, ...] | None = None
+    #: The outer model turns a frame into an array first, which loses pandas' categories.
+    as_array: bool = False
+    scale: Literal["raw", "response"] = "raw"
+    #: For messages.
+    name: str = ""
+    #: The rows hold NaN for what a sparse matrix omits, and this member reads that as 0.
+    fills_gaps: bool = False
+
+    @property
+    def places(self) -> Sequence[int]:
+        return range(len(self.model.features)) if self.columns is None else self.columns
+
+    def inside(self, outer: "Member") -> "Member":
+        """This member of `outer`'s model, as a member of the model around that."""
+        columns = self.columns if outer.columns is None else outer.columns
+        if outer.columns is not None and self.columns is not None:
+            columns = tuple(outer.columns[at] for at in self.columns)
+        as_array = self.as_array or outer.as_array
+        return replace(self, columns=columns, as_array=as_array, name=self.name or outer.name)
+
+    def rows(self, rows: pl.DataFrame) -> pl.DataFrame:
+        if self.columns is not None and len(set(self.columns)) == len(self.columns):
+            rows = rows[:, list(self.columns)]
+        elif self.columns is not None:  # Bagging may draw a column twice.
+            drawn = enumerate(map(rows.to_series, self.columns))
+            rows = pl.DataFrame({f"{column.name} ({at})": column for at, column in drawn})
+        return rows.fill_nan(0) if self.fills_gaps else rows
+
+    def scores(self, rows: pl.DataFrame) -> Floats:
+        predict = self.model.predict if self.scale == "raw" else self.model.predict_response
+        return predict(self.rows(rows))
+
+    def features(self, width: int) -> list[Feature]:
+        """What it says of each of the outer columns."""
+        said = {at: self.model.features[place] for place, at in enumerate(self.places)}
+        return [said.get(at, UNKNOWN) for at in range(width)]
+
+    def given(self, features: Features, form: Form | None) -> "Member":
+        is_sparse = form is not None and form.container == "sparse"
+        fills = is_sparse and math.isnan(features.absent) and self.model.features.absent == 0
+        return replace(self, model=self.model.given(self._form(features, form)), fills_gaps=fills)
+
+    def with_categories(self, given: Mapping[int, Labels]) -> "Member":
+        wanted = {place: given[at] for place, at in enumerate(self.places) if at in given}
+        return replace(self, model=self.model.with_categories(wanted)) if wanted else self
+
+    def check(self, table: Table, rows: pl.DataFrame) -> None:
+        """The model's own first-use check, on its columns of the user's table."""
+        form, source = table.form, table.source
+        if form is not None and self.columns is not None:
+            source = source if form.container == "pandas" or source is None else None
+            names = [table.names[at] for at in self.columns]
+            table = replace(table, form=self._narrowed(form), source=source, names=names)
+        self.model.check(table, self.rows(rows))
+
+    def _narrowed(self, form: Form) -> Form:
+        if self.columns is None or form.container == "sparse":
+            return form
+        headers = form.headers and tuple(form.headers[at] for at in self.columns)
+        return Form(form.container, [form.storages[at] for at in self.columns], headers)
+
+    def _form(self, features: Features, form: Form | None) -> Form | None:
+        if form is None or form.container == "sparse":
+            return form
+        # A column that has become codes is no longer as the user stored it.
+        stored = [None if at in features.codes else s for at, s in enumerate(form.storages)]
+        if self.as_array and form.container == "pandas":
+            return self._narrowed(Form("numpy", _in_one_array(stored)))
+        return self._narrowed(replace(form, storages=stored))
+
+
+def _in_one_array(storages: Sequence[Storage | None]) -> list[Storage | None]:
+    """Categories become their labels, and integers stay so only among their like."""
+    kept = [None if s is None or s.labels is not None else s for s in storages]
+    kinds = [s.dtype.kind if s and isinstance(s.dtype, np.dtype) else "?" for s in kept]
+    if set(kinds) <= set("iu"):
+        return kept
+    return [s if kind in "fO" else None for s, kind in zip(kept, kinds, strict=True)]
+
+
+def joint_features(sayings: Sequence[Sequence[Feature]]) -> list[Feature]:
+    """For each column, the most that any of several models says of it."""
+
+    def detail(feature: Feature) -> tuple[bool, ...]:
+        known = feature.kind != "unknown"
+        return feature.levels is not None, feature.has_levels, known, not feature.optional
+
+    return [max(said, key=detail) for said in zip(*sayings, strict=True)]
+
+
+def joint_absent(members: Sequence[Member]) -> float:
+    """NaN keeps an omitted entry apart from a stored zero, for any member that minds."""
+    return math.nan if any(math.isnan(m.model.features.absent) for m in members) else 0.0

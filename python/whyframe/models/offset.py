@@ -1,0 +1,163 @@
+"""`offset=`: a column that is added to a model's margin, as it was in fitting."""
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from whyframe.arrays import Floats, Integers
+from whyframe.columns.feature import NUMBER, Features
+from whyframe.errors import WhyframeError
+from whyframe.libraries import is_from
+from whyframe.models.black_box import BlackBox
+from whyframe.models.composite import Combination, Composite
+from whyframe.models.linear import Additive
+from whyframe.models.links import IDENTITY
+from whyframe.models.members import Member
+from whyframe.models.model import Classifier, Model, ReadOptions
+from whyframe.models.parts import booster_library, last_step, parts
+from whyframe.models.readings import Reading
+from whyframe.models.recipes import Recipe
+from whyframe.models.trees import TreeModel
+from whyframe.progress import Advance
+
+_NO_MARGIN = (
+    "offset= is added to a model's margin, and this model does not show one. Explain the boosters "
+    "inside it, alone or in a blend, or a function that adds the offset."
+)
+
+
+@dataclass(kw_only=True, eq=False)
+class Offset(Additive):
+    """The model whose score is its one column. Where that is unknown, it counts as 0."""
+
+    def predict(self, rows: pl.DataFrame, advance: Advance | None = None) -> Floats:
+        column = rows.to_series()
+        if not column.dtype.is_numeric() and len(column):
+            raise WhyframeError(
+                f"The offset {column.name!r} holds {column.dtype}. Give it the numbers that were "
+                "added to the margin in fitting."
+            )
+        values: Floats = column.cast(pl.Float64).to_numpy()
+        if not np.isfinite(values).all():
+            raise WhyframeError(
+                f"The offset {column.name!r} is missing or infinite in some rows, as the logarithm "
+                "of no exposure is. Fill it, or drop those rows."
+            )
+        return values[None]
+
+    def terms(self, rows: pl.DataFrame, owners: Sequence[int], count: int) -> tuple[Floats, Floats]:
+        terms = np.zeros((1, count, rows.height))
+        terms[:, owners[0]] = self.predict(rows)
+        return terms, np.zeros((1, rows.height))
+
+
+def with_offset(model: Model, options: ReadOptions) -> Model:
+    """The offset is one more feature, unless the model also reads that column."""
+    name, features = options.offset, model.features
+    if not isinstance(name, str):
+        raise WhyframeError(
+            f"offset= takes a column's name, not {type(name).__name__}. Add the column to the data."
+        )
+    names = features.names or tuple(options.feature_columns or ())
+    if len(names) != len(features):
+        raise WhyframeError(
+            "offset= names a column, but the model was fitted without column names. Name the "
+            "model's columns, in order, with features=."
+        )
+    items = [features[at] for at in range(len(features))]
+    columns, place = None, features.position(name)
+    if place is None:
+        columns, place = tuple(range(len(names))), len(names)
+        names, items = (*names, name), [*items, NUMBER]
+    items[place] = replace(items[place], optional=False)
+    offset = Offset(features=Features((name,), [NUMBER]), n_outputs=1, link=IDENTITY)
+    shifted = _Shifted(
+        features=replace(features, names=names, items=items, codes={}),
+        n_outputs=1,
+        link=model.link,
+        members=[Member(model, columns), Member(offset, (place,))],
+    )
+    return shifted if options.columns is not None else shifted.assembled()
+
+
+@dataclass(kw_only=True, eq=False)
+class _Shifted(Combination):
+    """Its members are the model and the offset."""
+
+    base_score: float = 0.0
+
+    def described(self) -> Self:
+        model = self.members[0].model
+        if model.n_outputs != 1:
+            raise WhyframeError(
+                f"offset= is one column, but the model has {model.n_outputs} margins. Leave it out."
+            )
+        if not _has_margin(model):
+            raise WhyframeError(_NO_MARGIN)
+        decision = model.decision
+        said = {
+            name: getattr(model, name) for name in ("link", "labels", "classifier", "objective")
+        }
+        if isinstance(decision, Classifier):
+            decision = _Unknown(decision.estimator, decision.input) if _decides(decision) else None
+        return self.copy(**said, decision=decision, base_score=_base_score(model))
+
+    def combined(self, readings: Sequence[Reading]) -> Reading:
+        margin = Recipe.total([reading.raw for reading in readings])
+        return Reading(margin.scaled(1, -self.base_score), self.link)
+
+
+def _base_score(model: Model) -> float:
+    """The part of the margin that an offset replaces. Only XGBoost's `base_margin` does so."""
+    if not math.isnan(model.features.absent):  # As it is for XGBoost alone.
+        return 0.0
+    if type(model) is TreeModel:
+        return model.intercept[0]
+    last = last_step(model.source) if isinstance(model, BlackBox) else None
+    if booster_library(last) != "xgboost":
+        raise WhyframeError(_NO_MARGIN)
+    from whyframe.models.xgboost import booster_of, objectives
+
+    config = json.loads(booster_of(last).save_config())
+    learner = config["learner"]
+    link = objectives.link_of(learner["objective"]["name"], 1, config["version"])
+    return float(objectives.intercept_of(learner["learner_model_param"]["base_score"], link, 1)[0])
+
+
+def _has_margin(model: Model) -> bool:
+    if isinstance(model, Composite) and not model.reading.raw.is_sum:
+        return False
+    if isinstance(model, BlackBox) and model.link.is_identity:
+        # scikit-learn's generalised linear models give only what follows their link.
+        kinds = {kind.__name__ for kind in type(last_step(model.source)).__mro__}
+        if "_GeneralizedLinearRegressor" in kinds:
+            return False
+    return model.follows_link and model.link.raw_unit != "probability"
+
+
+def _decides(classifier: Classifier) -> bool:
+    """Whether the estimator may choose another class than the likeliest."""
+    inside = [type(part).predict for part, _ in parts(classifier.estimator) if _predicts(part)]
+    homes = {method.__module__.partition(".")[0] for method in inside}
+    if not homes <= {"sklearn", "lightgbm", "xgboost", "catboost"}:
+        return True
+    from whyframe.models.sklearn.steps import has_threshold
+
+    return is_from(classifier.estimator, "sklearn") and has_threshold(classifier.estimator)
+
+
+def _predicts(part: object) -> bool:
+    return hasattr(type(part), "predict")
+
+
+class _Unknown(Classifier):
+    def __call__(self, rows: pl.DataFrame) -> Integers:
+        raise WhyframeError(
+            "The model chooses a class by a rule of its own, which takes no offset. Name the "
+            "output to explain."
+        )
