@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
@@ -12,14 +12,20 @@ import pyarrow as pa
 
 from whyframe.arrays import Reals
 from whyframe.errors import WhyframeError, check_choice, check_count
+from whyframe.frames import threads
 from whyframe.frames.batch import Batch
 from whyframe.frames.long import DIRECTIONS, described, leaders
 from whyframe.frames.schema import LABEL
+from whyframe.frames.sizing import working_parts
 from whyframe.games.scales import Scale
 from whyframe.methods.predict import Predict
 from whyframe.methods.shap import Shap
 from whyframe.processes import check_not_forked
 from whyframe.subject import Subject
+
+#: Polars calls an expression from each of its threads. One call's kernel uses every core, and a
+#: second keeps them busy while the first is in Python. Calls of few numbers need not wait.
+_TURNS, _FEW_NUMBERS = threads.Turns(2), 1 << 16
 
 
 def _struct(columns: Sequence[pl.Series], names: Sequence[str]) -> pl.Series:
@@ -63,9 +69,18 @@ def _reasons(method: Shap, top: int, direction: str, batch: Batch) -> pl.Series:
 class _OnRows:
     subject: Subject
     compute: Callable[[Batch], pl.Series]
+    #: How many outputs are computed on the way.
+    outputs: int
 
     def __call__(self, rows: pl.Series) -> pl.Series:
-        return self.compute(Batch.of(self.subject, rows.struct.unnest()[:, 1:]))
+        with threads.running():
+            batch = Batch.of(self.subject, rows.struct.unnest()[:, 1:])
+            numbers = self.outputs * batch.rows.width
+            if len(batch) * numbers <= _FEW_NUMBERS:
+                return self.compute(batch)
+            with _TURNS.turn():
+                parts = working_parts(replace(batch, advance=_TURNS.advance), numbers)
+                return pl.concat(map(self.compute, parts), rechunk=False)
 
 
 def _by_output_type(dtype: pl.DataType, labels: Sequence[str]) -> pl.DataType:
@@ -100,7 +115,7 @@ class Expressions:
         """The prediction, on the Explainer's scale unless `scale` is given."""
         check_choice("scale", scale, (None, "raw", "response"))
         dtype = _by_output_type(pl.Float64(), self._subject.outputs.labels)
-        return self._expression("prediction", partial(_predictions, scale), dtype)
+        return self._expression("prediction", partial(_predictions, scale), dtype, 1)
 
     def shap(
         self,
@@ -119,7 +134,8 @@ class Expressions:
             self._subject, method=method, budget=budget, output=output, dtype=dtype, seed=seed
         )
         like = self._rows().map_batches(partial(_like_contributions, shap), is_elementwise=True)
-        return self._expression("shap", partial(_contributions, shap), pl.dtype_of(like))
+        compute = partial(_contributions, shap)
+        return self._expression("shap", compute, pl.dtype_of(like), len(shap.outputs))
 
     def reasons(
         self,
@@ -145,15 +161,20 @@ class Expressions:
             {"feature": LABEL, "value": pl.Float64, "level": LABEL, "contribution": dtype}
         )
         ranked = _by_output_type(pl.List(reason), _shown_labels(shap))
-        return self._expression("reasons", partial(_reasons, shap, k, direction), ranked)
+        compute = partial(_reasons, shap, k, direction)
+        return self._expression("reasons", compute, ranked, len(shap.outputs))
 
     def _rows(self) -> pl.Expr:
         # The first field keeps the struct valid where the frame has none of the model's columns.
         return pl.struct(pl.lit(False).alias("\0"), self._subject.model.features.selector())
 
     def _expression(
-        self, name: str, compute: Callable[[Batch], pl.Series], dtype: pl.DataType | pl.DataTypeExpr
+        self,
+        name: str,
+        compute: Callable[[Batch], pl.Series],
+        dtype: pl.DataType | pl.DataTypeExpr,
+        outputs: int,
     ) -> pl.Expr:
         check_not_forked()
-        on_rows = _OnRows(self._subject, compute)
+        on_rows = _OnRows(self._subject, compute, outputs)
         return self._rows().map_batches(on_rows, dtype, is_elementwise=True).alias(name)

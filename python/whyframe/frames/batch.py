@@ -73,12 +73,11 @@ class Batch:
     def parts(self, most_rows: int) -> Iterator["Batch"]:
         """Consecutive batches of about equal size: at least one, even if there are no rows."""
         parts = even_slices(len(self), most_rows)
-        for part in parts:
-            if len(parts) == 1:
-                yield self
-            else:
-                kept = [column[part] for column in self.kept]
-                yield replace(self, rows=self.rows[part], keys=self.keys[part], kept=kept)
+        return iter([self]) if len(parts) == 1 else map(self.part, parts)
+
+    def part(self, rows: slice) -> "Batch":
+        kept = [column[rows] for column in self.kept]
+        return replace(self, rows=self.rows[rows], keys=self.keys[rows], kept=kept)
 
 
 #: A method that treats each row alone. It must pickle, and accept a batch of no rows.

@@ -6,10 +6,12 @@ a filter, and too large for memory when each row gives thousands of lines.
 """
 
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import ExitStack, closing
+from concurrent.futures import wait
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import repeat
+from queue import Empty, Full, Queue
 from threading import Event
 from typing import Any
 
@@ -18,6 +20,7 @@ import polars.selectors as cs
 from polars.io.plugins import register_io_source
 
 from whyframe.columns.sparse import row_slices
+from whyframe.frames import threads
 from whyframe.frames.batch import Batch, LocalMethod, check_carried, check_ids
 from whyframe.processes import check_not_forked
 from whyframe.progress import Advance, tracking
@@ -30,10 +33,10 @@ _FIRST_ROWS, _SECOND_ROWS, _MOST_ROWS = 8, 1 << 12, 1 << 18
 _MOST_CELLS, _MOST_LINES = 1 << 24, 1 << 20
 #: Polars gets a batch in pieces of about this many lines, as it may copy each.
 _PIECE_LINES = 1 << 17
+#: More frames than Polars queues for each of its threads.
+_QUEUED = 8
 #: A batch's ids are compared with this many of those before it.
 _RECENT_IDS = 1 << 16
-#: Seconds between chances for Polars to call off a running batch.
-_PULSE = 0.1
 
 
 def run_local(
@@ -94,10 +97,6 @@ def _planned(schema: pl.Schema) -> pl.Schema:
     return schema
 
 
-class _CalledOff(BaseException):
-    """Ends a batch that the query no longer wants. No handler of a model's errors may catch it."""
-
-
 @dataclass(frozen=True)
 class _Source:
     subject: Subject
@@ -112,19 +111,19 @@ class _Source:
     def __call__(
         self, columns: list[str] | None, wanted: pl.Expr | None, limit: int | None, _: int | None
     ) -> Iterator[pl.DataFrame]:
+        return threads.lent(self._chosen(columns, wanted, limit))
+
+    def _chosen(
+        self, columns: list[str] | None, wanted: pl.Expr | None, limit: int | None
+    ) -> Generator[pl.DataFrame]:
         """Polars leaves the limit, then the filter, then the columns for its sources to apply."""
         source, empty = self, self.no_lines()
         if wanted is not None and limit is None and self._reads_only_keys(wanted, empty):
             source, wanted = self._filtered(wanted), None
-        try:
-            with closing(source._batches(limit, empty)) as batches:
-                for lines in batches:
-                    chosen = lines if wanted is None or lines.is_empty() else lines.filter(wanted)
-                    yield chosen[columns] if columns else chosen
-        except KeyboardInterrupt as interrupt:
-            # Polars has raised for this Ctrl-C and is closing us, when Python hears it as well.
-            if not isinstance(interrupt.__context__, GeneratorExit):
-                raise
+        with closing(source._batches(limit, empty)) as batches:
+            for lines in batches:
+                chosen = lines if wanted is None or lines.is_empty() else lines.filter(wanted)
+                yield chosen[columns] if columns else chosen
 
     def no_lines(self) -> pl.DataFrame:
         return self._explain(pl.DataFrame(schema=self.rows.collect_schema()), None)
@@ -158,28 +157,36 @@ class _Source:
         A batch runs on a thread of its own while we yield empty frames. So when Polars drops this
         generator, after Ctrl-C or with enough lines for `head`, the kernel stops too.
         """
-        supply, called_off = _Supply(self.rows), Event()
-        size, worker = _FIRST_ROWS, ThreadPoolExecutor(1)
+        called_off, size = Event(), _FIRST_ROWS
         recent: list[pl.Series] = []
+
+        def check_wanted() -> None:
+            threads.release_dropped()
+            threads.check_wanted()
+            if called_off.is_set():
+                raise threads.CalledOff
+
         with tracking(self._count, self.progress) as advance:
 
             def report(rows: float) -> None:
-                # Polars releases what its own threads dropped only when it is next called.
-                pl.thread_pool_size()
-                if called_off.is_set():
-                    raise _CalledOff
+                check_wanted()
                 if advance is not None:
                     advance(rows)
 
             try:
                 yield empty
-                while limit != 0 and (frame := supply.take(size)) is not None:
+                supply = _Supply(self.rows, check_wanted)
+                while limit != 0:
+                    while not supply.has(size):
+                        yield empty
+                    if (frame := supply.take(size)).is_empty():
+                        return
                     if self.id is not None:
                         ids = pl.concat([*recent, frame[self.id]])
                         check_ids(ids)
                         recent = [ids.tail(_RECENT_IDS)]
-                    running = worker.submit(self._explain, frame, report)
-                    while not wait([running], _PULSE).done:
+                    running = threads.start(partial(self._explain, frame, report))
+                    while not wait([running], threads.PULSE).done:
                         yield empty
                     lines = running.result()
                     size = _next_size(frame, lines)
@@ -190,30 +197,63 @@ class _Source:
                         size = min(size, -(-limit // lines_a_row))
                     yield from lines.iter_slices(_piece(frame.height))
                     del frame, running, lines
+                    # Polars reads ahead. These fill its queues, so that a query which has all the
+                    # lines that it needs starts no further batch.
+                    yield from repeat(empty, _QUEUED * pl.thread_pool_size())
             finally:
                 called_off.set()
-                worker.shutdown(wait=False)  # This may be running on the worker itself.
 
 
 class _Supply:
-    """A query's rows, in batches of any size."""
+    """A query's rows, in batches of any size.
 
-    def __init__(self, rows: pl.LazyFrame) -> None:
-        self._morsels = rows.collect_batches(lazy=True)
-        self._held: list[pl.DataFrame] = []
+    `collect_batches` would give them too, but nobody can wait for its query to end.
+    """
 
-    def take(self, size: int) -> pl.DataFrame | None:
-        """A short last batch would need tables of its own, so it joins the one before."""
-        held, most = sum(frame.height for frame in self._held), size + size // 4
-        while held <= most and (frame := next(self._morsels, None)) is not None:
-            self._held.append(frame)
-            held += frame.height
-        size = held if held <= most else size
-        if not held:
-            return None
-        rows = pl.concat(self._held, rechunk=False)
-        self._held = [rows.slice(size)]
+    def __init__(self, rows: pl.LazyFrame, check_wanted: Callable[[], None]) -> None:
+        morsels: Queue[pl.DataFrame | None] = Queue(1)
+
+        def hand_over(morsel: pl.DataFrame | None) -> bool:
+            """Whether the query should stop."""
+            with suppress(threads.CalledOff):
+                while True:
+                    check_wanted()
+                    with suppress(Full):
+                        morsels.put(morsel, timeout=threads.PULSE)
+                        return False
+            return True
+
+        def read() -> None:
+            try:
+                rows.sink_batches(hand_over, engine="streaming")
+            finally:
+                hand_over(None)
+
+        self._morsels, self._reading = morsels, threads.start(read)
+        self._held, self._has_ended = pl.DataFrame(schema=rows.collect_schema()), False
+
+    def has(self, size: int) -> bool:
+        """Whether a batch is ready, or becomes so shortly."""
+        with suppress(Empty):
+            while not self._has_ended and self._held.height <= _stretched(size):
+                if (morsel := self._morsels.get(timeout=threads.PULSE)) is None:
+                    self._reading.result()
+                    self._has_ended = True
+                else:
+                    self._held = self._held.vstack(morsel)
+            return True
+        return False
+
+    def take(self, size: int) -> pl.DataFrame:
+        rows = self._held
+        size = rows.height if rows.height <= _stretched(size) else size
+        self._held = rows.slice(size)
         return rows.head(size).rechunk()
+
+
+def _stretched(size: int) -> int:
+    """A short last batch would need tables of its own, so it joins the one before."""
+    return size + size // 4
 
 
 def _next_size(rows: pl.DataFrame, lines: pl.DataFrame) -> int:

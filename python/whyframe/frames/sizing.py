@@ -1,7 +1,7 @@
 """Keeps the work behind a long frame within memory."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import polars as pl
 
@@ -36,6 +36,11 @@ def check_fits(rows: int, lines_a_row: int, bytes_a_line: int, remedy: str = _RE
         )
 
 
+def working_parts(batch: Batch, numbers_a_row: int) -> Iterator[Batch]:
+    """`numbers_a_row` is about how many a method holds for each row while it works."""
+    return batch.parts(_WORKING_NUMBERS // numbers_a_row)
+
+
 def in_parts(
     batch: Batch,
     explain: LocalMethod,
@@ -44,12 +49,9 @@ def in_parts(
     bytes_a_line: int = _COPIED_BYTES,
     remedy: str = _REMEDY,
 ) -> pl.DataFrame:
-    """Refuse a result that cannot fit, or else explain as many rows at a time as memory allows.
-
-    `numbers_a_row` is about how many the method holds for each row while it works.
-    """
+    """Refuse a result that cannot fit, or else explain as many rows at a time as memory allows."""
     check_fits(len(batch), lines_a_row, bytes_a_line, remedy)
-    frames = [explain(part) for part in batch.parts(_WORKING_NUMBERS // numbers_a_row)]
+    frames = [explain(part) for part in working_parts(batch, numbers_a_row)]
     return frames[0] if len(frames) == 1 else pl.concat(frames, rechunk=False)
 
 
@@ -73,4 +75,9 @@ def sized_frame(
 
     if top is None:
         return in_parts(batch, explain, len(batch.players), cells, _SHARED_BYTES)
-    return in_parts(batch, explain, min(top, cells) + 1, cells)
+    lines = min(top, cells) + 1
+    if len(batch) * cells > _WORKING_NUMBERS:
+        # Each output has its own leaders. Explaining no rows shows how many outputs there are.
+        outputs, slots, _ = attribute(batch.part(slice(0))).contribution.shape
+        lines = outputs * (min(top, slots) + 1)
+    return in_parts(batch, explain, lines, cells)
