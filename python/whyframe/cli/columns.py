@@ -4,9 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
+from unicodedata import normalize
 
 import polars as pl
 
+from whyframe.caching import cached_property
 from whyframe.columns.feature import Feature
 from whyframe.columns.series import is_text, label_text
 from whyframe.frames.batch import check_carried
@@ -19,14 +21,28 @@ _LONG_TEXT = ("feature", "level", "output", "scale", "method", "other", "other_l
 
 @dataclass(frozen=True)
 class Known:
-    """What a column holds: labels, numbers, a feature of either kind, or something to carry."""
+    """What a column holds. A category's labels are numbers, and "either" is any kind of feature."""
 
-    kind: Literal["text", "numbers", "either", "carried"]
+    kind: Literal["text", "numbers", "category", "dates", "either", "carried"]
     #: The labels that the model knows, if it says.
     labels: tuple[str, ...] = ()
 
+    @property
+    def may_be_numbers(self) -> bool:
+        return self.kind in ("numbers", "category", "either")
+
+
+def folded(text: str) -> str:
+    """Without differences of case, spaces or Unicode form."""
+    return " ".join(normalize("NFKC", text).casefold().split())
+
 
 class Columns(ABC):
+    @property
+    def underscores(self) -> bool:
+        """Whether a space in a header may stay where the wanted name has an underscore."""
+        return False
+
     @abstractmethod
     def choose(self, names: Sequence[str]) -> dict[str, Known]:
         """The columns to read from a table with these names. Raises if it lacks any."""
@@ -34,6 +50,26 @@ class Columns(ABC):
     def is_positional(self) -> bool:
         """Whether any names would do, so that a missing header could go unnoticed."""
         return False
+
+    def names(self) -> Sequence[str]:
+        """The names to look for in a header."""
+        return ()
+
+    def respelled(self, header: Sequence[str]) -> tuple[list[str], int]:
+        """A header with the wanted names in their own spelling, and how many of them it has."""
+        exact = {cell.replace(" ", "_") if self.underscores else cell: cell for cell in header}
+        taken = {exact[name] for name in self._keys if name in exact} | self._keys.keys()
+        sought = {key: name for name, key in self._keys.items() if name not in exact}
+        names = [cell if cell in taken else sought.get(_key(cell), cell) for cell in header]
+        return names, len(taken.intersection(names))
+
+    @cached_property
+    def _keys(self) -> dict[str, str]:
+        return {name: _key(name) for name in self.names()}
+
+
+def _key(name: str) -> str:
+    return folded(name.replace("_", " "))
 
 
 class EveryColumn(Columns):
@@ -45,6 +81,9 @@ class EveryColumn(Columns):
 
 
 class LongColumns(Columns):
+    def names(self) -> Sequence[str]:
+        return (*LEADING, *TRAILING)
+
     def choose(self, names: Sequence[str]) -> dict[str, Known]:
         header = pl.DataFrame(schema=dict.fromkeys(names, pl.String))
         check_columns(header, [*LEADING, *TRAILING], "`whyframe explain`, without --wide")
@@ -73,17 +112,29 @@ class ModelColumns(Columns):
     def is_positional(self) -> bool:
         return self.model.features.names is None
 
+    @property
+    def underscores(self) -> bool:
+        return self.model.features.underscores
+
+    def names(self) -> Sequence[str]:
+        return (*(self.model.features.names or ()), *self.carried, *filter(None, [self.weight]))
+
     def _features(self) -> list[Known]:
         features = self.model.features
         known = [_known(features[at]) for at in range(len(features))]
         for at, column in enumerate(() if self.background is None else self.background):
             if known[at].kind == "either" and is_text(column):
                 known[at] = Known("text")
+            elif isinstance(column.dtype, pl.Date | pl.Datetime):
+                known[at] = Known("dates")
         return known
+
+
+_KINDS = {"unknown": Known("either"), "number": Known("numbers"), "category": Known("category")}
 
 
 def _known(feature: Feature) -> Known:
     if feature.kind != "text":
-        return Known("either" if feature.kind == "unknown" else "numbers")
+        return _KINDS[feature.kind]
     labels = () if feature.levels is None else feature.levels.labels
     return Known("text", tuple(map(label_text, labels)))

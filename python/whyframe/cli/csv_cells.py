@@ -8,14 +8,35 @@ from unicodedata import normalize
 
 import polars as pl
 
-from whyframe.cli.columns import Known
+from whyframe.cli import csv_dates
+from whyframe.cli.columns import Known, folded
+from whyframe.errors import WhyframeError, listing
 
 Reader = Callable[[pl.Series], pl.Series]
-#: How R, pandas, databases and spreadsheets write a missing value, in lower case.
-_MISSING = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n"]
+#: The rows that settle whatever the model leaves open.
+SAMPLE_ROWS = 10_000
+#: How R, pandas, databases and spreadsheets write a missing value.
+_MARKERS = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N"]
+_MISSING = list({marker.lower() for marker in _MARKERS})
 _TRUTH = {"true": "1", "false": "0"}
 _NUMERIC = r"^[-+]?([0-9.,]+(e[-+]?[0-9]+)?|inf(inity)?)$"
+#: The labels of an encoder that was fitted on dates.
+_NUMPY_DATE = re.compile(r"[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?")
 _WHOLE = r"^(0|-?[1-9][0-9]{0,17})$"
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What the user said of the files. None is for the file to show."""
+
+    separator: str | None = None
+    decimal_comma: bool | None = None
+    skip_rows: int = 0
+    dates: str | None = None
+    #: The model may have steps of its own, which tell integers from other numbers.
+    for_steps: bool = False
+    #: A column that is mostly numbers, or mostly dates, is meant as such.
+    by_majority: bool = False
 
 
 @dataclass
@@ -26,12 +47,14 @@ class BadCell(Exception):
     fault: str
 
 
-def reader(sample: pl.Series, known: Known, decimal_comma: bool) -> Reader:
-    """The first rows settle whatever the model leaves open."""
+def reader(sample: pl.Series, cells: pl.LazyFrame, known: Known, dialect: Dialect) -> Reader:
+    """`sample` is the start of `cells`, which are all read only where a type depends on each."""
     if known.kind == "carried" or (known.kind == "text" and not known.labels):
-        return _as_it_is
-    numbers = partial(_numbers, decimal_comma=decimal_comma)
+        return lambda column: column
+    numbers = partial(_numbers, decimal_comma=bool(dialect.decimal_comma))
     present = _plain(sample).drop_nulls()
+    if known.labels and all(map(_NUMPY_DATE.fullmatch, known.labels)):
+        known = known if sample.is_in(known.labels).any() else Known("dates")
     if known.labels:
         # Whole numbers are codes, unless they could be labels.
         codes = {str(code) for code in range(len(known.labels))}
@@ -39,16 +62,39 @@ def reader(sample: pl.Series, known: Known, decimal_comma: bool) -> Reader:
         if found and found <= codes - spelled and None in spelled:
             return numbers
         return _Labels(known.labels)
+    may_be_dates = known.kind == "either" and dialect.by_majority and dialect.dates != "text"
+    if known.kind == "dates" or (may_be_dates and csv_dates.are_dates(present)):
+        order = None if dialect.dates == "text" else dialect.dates
+        return partial(
+            _dates, *csv_dates.layout(sample.name, cells.select(bare(pl.first())), order)
+        )
     if len(present) and present.is_in(list(_TRUTH)).all():
         return _booleans
-    # Anything that was meant as a number, so that a stray spelling is reported and not a label.
-    numeric = present.str.contains(_NUMERIC)
-    if known.kind == "numbers":
+    if known.kind != "either":
         # Labels throughout are left to the model, which knows what to suggest.
-        is_text = len(present) and not present.str.contains("[0-9]|inf").any()
+        is_text = len(present) and not present.str.contains(r"\d|inf").any()
     else:
-        is_text = not numeric.all() or present.str.contains("^0[0-9]+$").any()
-    return _as_it_is if is_text else numbers
+        # Anything that was meant as a number, so that a stray spelling is reported and not a label.
+        others = (~present.str.contains(_NUMERIC)).sum()
+        is_text = others > (len(present) / 2 if dialect.by_majority else 0)
+        is_text = is_text or present.str.contains("^0[0-9]+$").any()
+    if is_text:
+        return lambda column: column.replace(_MARKERS, None)
+    if dialect.for_steps and known.kind != "numbers" and len(sample):
+        # As in pandas, one gap or fraction anywhere makes the whole column real.
+        whole = _integers(pl.first()).is_not_null().all()
+        if all(rows.select(whole).collect().item() for rows in (sample.to_frame().lazy(), cells)):
+            return lambda column: column.to_frame().select(_integers(pl.first())).to_series()
+    return numbers
+
+
+def bare(text: pl.Expr) -> pl.Expr:
+    """Without spaces, and the quotes that Polars leaves on a cell that begins with one."""
+    return text.str.strip_chars().str.replace('^"(.*)"$', "${1}")
+
+
+def _integers(text: pl.Expr) -> pl.Expr:
+    return bare(text).cast(pl.Int64, strict=False)
 
 
 def is_number(text: str) -> bool:
@@ -56,17 +102,25 @@ def is_number(text: str) -> bool:
     return text.lower() in _MISSING or re.fullmatch(_NUMERIC, text.lower()) is not None
 
 
-def has_decimal_commas(lines: Sequence[str]) -> bool:
-    return any(re.search(r"(^|;)-?\d+,\d+(;|$)", line) for line in lines)
-
-
-def _as_it_is(column: pl.Series) -> pl.Series:
-    return column
+def has_commas(samples: Sequence[pl.Series], points_may_group: bool) -> bool:
+    """Whether some number shows a decimal comma: 1,5 does, and 1,234 does not."""
+    cells = pl.concat([pl.Series(dtype=pl.String), *map(_plain, samples)])
+    marked = cells.filter(cells.str.contains(r"^[-+]?[0-9]*[.,][0-9]+(e[-+]?[0-9]+)?$"))
+    telling = marked.filter(~marked.str.contains(r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"))
+    pointed = marked.filter(marked.str.contains(".", literal=True))
+    if points_may_group and telling.is_empty() and len(pointed):
+        raise WhyframeError(
+            f"The point in {pointed[0]!r} may separate thousands. If so, save the numbers without "
+            "it. If it is a decimal point, add --no-decimal-comma."
+        )
+    commas = telling.str.contains(",").sum()
+    return 2 * commas > len(telling)
 
 
 def _plain(column: pl.Series) -> pl.Series:
-    """Trimmed and in lower case, with null for any spelling of a missing value."""
-    return column.str.strip_chars().str.to_lowercase().replace(_MISSING, None)
+    """Bare and in lower case, with null for any spelling of a missing value."""
+    text = bare(pl.first()).str.to_lowercase().replace(_MISSING, None)
+    return column.alias("").to_frame().select(text).to_series()
 
 
 def _refuse(column: pl.Series, bad: pl.Series, fault: str) -> None:
@@ -81,8 +135,8 @@ def _numbers(column: pl.Series, decimal_comma: bool) -> pl.Series:
         _refuse(
             column,
             column.str.contains(r"\.[0-9]"),
-            "but with --decimal-comma a number may not hold a point. Leave that option out, or "
-            "save the numbers without separators of thousands.",
+            "but numbers with decimal commas may not hold a point. Save them without separators "
+            "of thousands or, if that is a decimal point, add --no-decimal-comma.",
         )
         text = column.str.replace(",", ".", literal=True)
     numbers = text.cast(pl.Float64, strict=False)
@@ -108,14 +162,21 @@ def _booleans(column: pl.Series) -> pl.Series:
     return text == "1"
 
 
+def _dates(order: str, timed: bool, column: pl.Series) -> pl.Series:
+    text = _plain(column)
+    dates = text.to_frame().select(csv_dates.parsed(pl.first(), order)).to_series()
+    fault = "which is not a date like the others. Correct it, or check --dates."
+    _refuse(column, dates.is_null() & text.is_not_null(), fault)
+    return dates if timed else dates.dt.date()
+
+
 def _digits(label: str) -> str | None:
     """A label that a spreadsheet would take for a whole number, as it would then write it."""
     found = re.fullmatch(r"0*([0-9]+)(\.0+)?", label)
     return found[1] if found else None
 
 
-def _form(label: str) -> str:
-    """A label without the differences that nobody can see."""
+def _composed(label: str) -> str:
     return normalize("NFC", label.strip())
 
 
@@ -124,15 +185,22 @@ class _Labels:
 
     def __init__(self, labels: Sequence[str]) -> None:
         self._labels = set(labels)
-        self._by_form = {_form(own): own for own in labels}
+        self._by_form: dict[str, list[str]] = {}
+        for label in labels:
+            self._by_form.setdefault(folded(label), []).append(label)
         self._by_digits = {digits: own for own in labels if (digits := _digits(own))}
 
     def __call__(self, column: pl.Series) -> pl.Series:
         changes: dict[str, str | None] = {}
         for text in set(column.drop_nulls().unique()) - self._labels:
-            trimmed = _form(text)
-            if trimmed in self._by_form:
-                changes[text] = self._by_form[trimmed]
+            trimmed = re.sub('^"(.*)"$', r"\1", text.strip())
+            alike = self._by_form.get(folded(trimmed), [])
+            alike = [label for label in alike if _composed(label) == _composed(trimmed)] or alike
+            if len(alike) == 1:
+                changes[text] = alike[0]
+            elif alike:
+                fault = f"which could be any of the levels {listing(alike)}. Spell it as one."
+                _refuse(column, column == text, fault)
             elif trimmed.lower() in _MISSING:
                 changes[text] = None
             elif (lookalike := self._by_digits.get(_digits(trimmed) or "")) is not None:
@@ -161,4 +229,6 @@ def lossless_types(cells: pl.LazyFrame) -> list[pl.DataType]:
 
 
 def typed(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    if dtype == pl.Float64:
+        return column.cast(pl.String).str.replace(",", ".").cast(dtype)
     return column.cast(pl.String) == "true" if dtype == pl.Boolean else column.cast(dtype)

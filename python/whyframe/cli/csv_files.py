@@ -1,51 +1,66 @@
 """CSV as people save it. Polars reads every cell as text, and the model says what it holds."""
 
 import csv
-import os
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import product
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from io import TextIOWrapper
+from itertools import islice
 from pathlib import Path
 
 import polars as pl
+import pyarrow as pa
 
 from whyframe.cli import csv_cells
 from whyframe.cli.columns import Columns, Known
+from whyframe.cli.csv_cells import Dialect
 from whyframe.errors import WhyframeError
 
-COMPRESSED = (".gz", ".zst")
-_SAMPLE_ROWS, _HEAD_LINES, _TAIL_BYTES = 10_000, 30, 1 << 16
-_SEPARATORS = {",": "','", ";": "';'", "\t": "tab", "|": "'|'"}
-_TOTALS = ("total", "totals", "grand total", "sum")
+COMPRESSED = {".gz": "gzip", ".zst": "zstd"}
+_HEAD_LINES, _LONGEST_CELL = 30, 1 << 30
+_TOTALS = "(?i)^((grand )?totals?|sum):?$"
 _NUMBER = "\0number"
 _AS_UTF8 = "It is not UTF-8 text. Save it as CSV UTF-8."
 
 
-@dataclass(frozen=True)
-class Dialect:
-    separator: str | None = None
-    decimal_comma: bool = False
-    skip_rows: int = 0
-
-    def for_format(self, kind: str) -> "Dialect":
-        return replace(self, separator=self.separator or ("\t" if kind == "tsv" else ","))
-
-
 class CsvFile:
-    def __init__(self, path: Path, dialect: Dialect, wanted: Columns) -> None:
-        self.path, self._dialect = path, dialect
-        self._separator = dialect.separator or ","
+    def __init__(self, path: Path, dialect: Dialect, wanted: Columns, usual_separator: str) -> None:
+        self.path, self._has_noted, self._is_surveyed = path, False, False
+        with self._lines() as lines:
+            head = list(islice(lines, dialect.skip_rows + _HEAD_LINES))
+        self._skipped, self._separator, names = _header(head, dialect, wanted, usual_separator)
+        self.known, self._width = _choose(wanted, names), len(names)
+        self._places = {name: str(names.index(name)) for name in self.known}
+        header = head[self._skipped]
         #: Every cell as text, under its position.
-        self.raw, names, self.known = self._open(wanted)
-        self._places = [names.index(name) for name in self.known]
-        self._width, self._has_noted = len(names), False
-        sample = self._filled(self._checked(self.raw.head(_SAMPLE_ROWS)))
-        self._check_last_line()
-        self._readers = [
-            csv_cells.reader(sample.to_series(at).alias(name), known, dialect.decimal_comma)
-            for at, (name, known) in zip(self._places, self.known.items(), strict=True)
-        ]
+        self.raw = pl.scan_csv(
+            path.absolute(),
+            glob=False,
+            separator=self._separator,
+            eol_char="\r" if header.endswith("\r") else "\n",
+            skip_lines=self._skipped,
+            infer_schema=False,
+            new_columns=[str(at) for at in range(self._width)],
+        )
+        if header.count(f"{self._separator} ") == self._width - 1 > 0:
+            self.raw = self.raw.with_columns(csv_cells.bare(pl.all()).replace("", None))
+        # In a file of one column, an empty row is a missing value.
+        self._is_filled = (pl.col("0").str.strip_chars().fill_null("") != "") | (
+            pl.any_horizontal(pl.exclude(_NUMBER, "0").is_not_null()) if names[1:] else True
+        )
+        sample = self.raw.head(csv_cells.SAMPLE_ROWS).collect().filter(self._is_filled)
+        samples = {name: sample[at].alias(name) for name, at in self._places.items()}
+        if dialect.decimal_comma is None:
+            numeric = [samples[name] for name, known in self.known.items() if known.may_be_numbers]
+            is_unsure = self._separator == ";" and dialect.separator is None
+            dialect = replace(dialect, decimal_comma=csv_cells.has_commas(numeric, is_unsure))
+        self._dialect = dialect
+        self._readers = {
+            name: csv_cells.reader(samples[name], self._cells(name), known, dialect)
+            for name, known in self.known.items()
+        }
 
     def scan(self) -> pl.LazyFrame:
         # All columns go in: asked for only some, Polars overlooks rows with too many cells.
@@ -53,99 +68,61 @@ class CsvFile:
         schema = self._convert(pl.DataFrame(schema=numbered.collect_schema())).schema
         return numbered.map_batches(self._convert, schema=schema, streamable=True)
 
-    def cells_of(self, name: str) -> pl.Expr:
-        """A chosen column of `raw`."""
-        return pl.nth(self._places[list(self.known).index(name)])
-
-    def _open(self, wanted: Columns) -> tuple[pl.LazyFrame, list[str], dict[str, Known]]:
-        lines = self._head_lines()
-        skipped = self._dialect.skip_rows
-        while skipped < len(lines) and not lines[skipped].strip():
-            skipped += 1
-        if skipped >= len(lines):
-            raise WhyframeError("There is no header. Check the file, and any --skip-rows.")
-        names = _cells(lines[skipped], self._separator)
-        try:
-            known = _choose(wanted, names)
-        except WhyframeError as error:
-            raise _diagnosis(lines, wanted, self._separator, skipped) or error from None
-        raw = pl.scan_csv(
-            self.path.absolute(),
-            glob=False,
-            separator=self._separator,
-            skip_lines=skipped,
-            infer_schema=False,
-            new_columns=[str(at) for at in range(len(names))],
+    def carried(self, names: Sequence[str]) -> pl.LazyFrame:
+        """Some columns' text, with decimal points."""
+        cells = self.raw.select(
+            pl.col(self._places[n]).alias(str(at)) for at, n in enumerate(names)
         )
-        return raw, names, known
-
-    def _head_lines(self) -> list[str]:
-        lines = pl.scan_csv(
-            self.path.absolute(),
-            glob=False,
-            has_header=False,
-            schema={"line": pl.String},
-            separator="\x1f",
-            quote_char=None,
-            encoding="utf8-lossy",
-            raise_if_empty=False,
+        return (
+            cells.select(pl.all().str.replace(",", ".")) if self._dialect.decimal_comma else cells
         )
-        head = lines.head(self._dialect.skip_rows + _HEAD_LINES).collect().to_series()
-        if head.head(1).str.contains("[\0\ufffd]").any():
-            raise WhyframeError(_AS_UTF8)
-        if len(head) == 1 and "\r" in (head[0] or ""):
-            raise WhyframeError("Its lines end as on old Macs. Save it as CSV UTF-8.")
-        return head.fill_null("").to_list()
 
-    def _checked(self, rows: pl.LazyFrame) -> pl.DataFrame:
-        try:
-            return rows.collect()
-        except pl.exceptions.ComputeError as error:
-            raise WhyframeError(remedy_for(error) or str(error)) from error
+    def _cells(self, name: str) -> pl.LazyFrame:
+        return self.raw.filter(self._is_filled).select(self._places[name])
 
-    def _check_last_line(self) -> None:
-        """Polars fills a short row with nulls, which would hide a footer or a cut-off file."""
-        if self.path.suffix.lower() in COMPRESSED:
-            return
-        with self.path.open("rb") as file:
-            start = file.seek(max(file.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
-            earlier, _, last = file.read().rstrip(b"\r\n ").rpartition(b"\n")
-        if (start and not earlier) or last.count(b'"') % 2:
-            return  # It may be only the end of a row.
-        line = last.decode(errors="replace")
-        cells = _cells(line, self._separator)
-        if len(cells) < self._width:
-            raise WhyframeError(
-                f"The last line, {line[:60]!r}, has fewer cells than the header. Remove it if it "
-                "is a footer, or copy the file again if it is cut short."
-            )
-        label = cells[0]
-        if label.lower().rstrip(":") in _TOTALS and not self._is_level(label):
-            raise WhyframeError(f"The last line, {line[:60]!r}, holds totals. Remove it.")
+    @contextmanager
+    def _lines(self) -> Iterator[TextIOWrapper]:
+        csv.field_size_limit(_LONGEST_CELL)
+        stream = pa.input_stream(self.path, COMPRESSED.get(self.path.suffix.lower()))
+        with TextIOWrapper(stream, "utf-8-sig", "replace", newline="") as lines:
+            yield lines
 
-    def _is_level(self, label: str) -> bool:
-        """Whether the model knows a label, or more than one row begins with it."""
-        if any(label in known.labels for known in self.known.values()):
-            return True
-        return len(self._checked(self.raw.filter(pl.nth(0) == label).head(2))) > 1
+    def _survey(self) -> None:
+        """Polars fills a short row with nulls, so only counting cells tells it from empty ones."""
+        with self._lines() as lines:
+            rows = csv.reader(islice(lines, self._skipped, None), delimiter=self._separator)
+            for cells in rows:
+                if len(cells) < self._width and any(map(str.strip, cells)):
+                    raise WhyframeError(
+                        f"In {str(self.path)!r}, line {self._skipped + rows.line_num:,} has fewer "
+                        f"cells than the header: {self._separator.join(cells)[:60]!r}. Add the "
+                        "missing cell, remove a footer, or copy the file again if it is cut short."
+                    )
+        self._is_surveyed = True
 
-    def _filled(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Without empty rows. In a file of one column, though, such a row is a missing value."""
-        cells = [column for column in rows if column.name != _NUMBER]
-        if len(cells) == 1 or not all(column.has_nulls() for column in cells[1:]):
-            return rows
-        first, rest = pl.col("0").str.strip_chars(), pl.exclude(_NUMBER, "0")
-        return rows.filter((first.fill_null("") != "") | pl.any_horizontal(rest.is_not_null()))
+    def _check_totals(self, label: str) -> None:
+        """A label is no total if the model knows it, or any row but the last begins with it."""
+        if not any(label in known.labels for known in self.known.values()):
+            firsts = self.raw.filter(self._is_filled).select(pl.col("0") == label)
+            found = firsts.select(count=pl.first().sum(), last=pl.first().last()).collect()
+            if found.row(0) == (1, True):
+                raise WhyframeError(
+                    f"In {str(self.path)!r}, the last line, {label!r}, holds totals. Remove it."
+                )
 
     def _convert(self, rows: pl.DataFrame) -> pl.DataFrame:
-        filled = self._filled(rows)
+        filled = rows.filter(self._is_filled)
         if filled.height < rows.height and not self._has_noted:
             self._has_noted = True
             print(f"whyframe: skipping the empty rows of {str(self.path)!r}", file=sys.stderr)
+        if filled[:, -1].has_nulls() and not self._is_surveyed:
+            self._survey()
+        if filled["0"].tail(1).str.contains(_TOTALS).any():
+            self._check_totals(filled["0"][-1])
         columns = {}
-        for name, at, read in zip(self.known, self._places, self._readers, strict=True):
+        for name, at in self._places.items():
             try:
-                columns[name] = read(filled[str(at)])
+                columns[name] = self._readers[name](filled[at])
             except csv_cells.BadCell as bad:
                 raise WhyframeError(
                     f"In {str(self.path)!r}, row {filled[_NUMBER][bad.position]:,} below the "
@@ -162,7 +139,7 @@ def remedy_for(error: Exception) -> str | None:
     if "more fields than" in message:
         return (
             "A row has more cells than the header. Put text that holds the separator in double "
-            "quotes, or check --separator and --skip-rows."
+            "quotes, with no space before them, or check --separator and --skip-rows."
         )
     if "CSV malformed" in message or "as dtype `str`" in message:
         return "A cell has a stray double quote. Put that cell in quotes, and double its own."
@@ -171,54 +148,47 @@ def remedy_for(error: Exception) -> str | None:
 
 def type_carried(table: pl.LazyFrame, files: Sequence[CsvFile]) -> pl.LazyFrame:
     """Carried columns become numbers only if that changes none of their cells, in any file."""
-    schema = table.collect_schema()
-    known = {name for file in files for name, own in file.known.items() if own.kind == "carried"}
-    carried = [at for at, name in enumerate(schema) if name in known]
-    if not carried:
+    names = table.collect_schema().names()
+    known = {name for file in files for name, each in file.known.items() if each.kind == "carried"}
+    if not (carried := [name for name in names if name in known]):
         return table
-    cells = pl.concat(
-        file.raw.select(file.cells_of(schema.names()[at]).alias(str(at)) for at in carried)
-        for file in files
-    )
-    dtypes = csv_cells.lossless_types(cells)
+    dtypes = csv_cells.lossless_types(pl.concat(file.carried(carried) for file in files))
     return table.with_columns(
-        csv_cells.typed(pl.nth(at), dtype) for at, dtype in zip(carried, dtypes, strict=True)
+        csv_cells.typed(pl.nth(names.index(name)), dtype)
+        for name, dtype in zip(carried, dtypes, strict=True)
     )
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    cells = next(csv.reader([line.replace("\r", "")], delimiter=separator, skipinitialspace=True))
-    return [cell.strip() for cell in cells]
+def _header(
+    lines: Sequence[str], dialect: Dialect, wanted: Columns, usual: str
+) -> tuple[int, str, list[str]]:
+    """The line and separator that give the most of the wanted names, and that line's names."""
+    if any("\0" in line or "\ufffd" in line for line in lines[:1]):
+        raise WhyframeError(_AS_UTF8)
+    places = [
+        at
+        for at, line in enumerate(lines)
+        if at >= dialect.skip_rows and line.strip() and not line.lower().startswith("sep=")
+    ]
+    if not places:
+        raise WhyframeError("There is no header. Check the file, and any --skip-rows.")
+    readings = []
+    for at in places[:1] if wanted.is_positional() else places:
+        for sign in dialect.separator or f"{usual},;\t|":
+            cells = next(csv.reader([lines[at]], delimiter=sign, skipinitialspace=True))
+            names, count = wanted.respelled([cell.strip() for cell in cells])
+            readings.append(((count, -at, len(names)), (at, sign, names)))
+    return max(readings, key=lambda reading: reading[0])[1]
 
 
 def _choose(wanted: Columns, names: Sequence[str]) -> dict[str, Known]:
     if len(names) == 1 and any(sign in names[0] for sign in ";\t"):
         raise WhyframeError("The header has a single column. Check --separator.")
     known = wanted.choose(names)
-    if wanted.is_positional() and all(map(csv_cells.is_number, known)) and not _counts(names):
+    # pandas calls columns without names 0, 1, ...
+    counts = list(names) == [str(at) for at in range(len(names))]
+    if wanted.is_positional() and all(map(csv_cells.is_number, known)) and not counts:
         raise WhyframeError("The first line holds numbers, not names. Add a header above it.")
-    if repeated := [name for name in known if names.count(name) > 1]:
+    if repeated := [name for name, count in Counter(names).items() if count > 1 and name in known]:
         raise WhyframeError(f"The header has {repeated[0]!r} twice. Rename one of the columns.")
     return known
-
-
-def _counts(names: Sequence[str]) -> bool:
-    """Whether these are the names that pandas gives to columns without any."""
-    return list(names) == [str(at) for at in range(len(names))]
-
-
-def _diagnosis(
-    lines: Sequence[str], wanted: Columns, separator: str, skipped: int
-) -> WhyframeError | None:
-    """Look for the header on other lines, and with other separators."""
-    for at, sign in product(range(len(lines)), dict.fromkeys([separator, *_SEPARATORS])):
-        try:
-            _choose(wanted, _cells(lines[at], sign))
-        except WhyframeError:
-            continue
-        options = [f"--separator {_SEPARATORS[sign]}"] if sign != separator else []
-        options += [f"--skip-rows {at}"] if at != skipped else []
-        if sign == ";" != separator and csv_cells.has_decimal_commas(lines[at + 1 :]):
-            options.append("--decimal-comma")
-        return WhyframeError(f"The header is not where expected. Add {' '.join(options)}.")
-    return None

@@ -5,6 +5,7 @@ import pickle
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,12 +13,15 @@ from typing import Any
 
 import polars as pl
 
-from whyframe.cli import columns, output, tables
-from whyframe.cli.csv_files import Dialect, remedy_for
+from whyframe.cli import columns, output, tables, unseen
+from whyframe.cli.csv_cells import SAMPLE_ROWS, Dialect
+from whyframe.cli.csv_files import remedy_for
 from whyframe.cli.options import split_names
 from whyframe.errors import WhyframeError, listing
+from whyframe.models.estimator_input import PANDAS_REMEDY
 from whyframe.subject import Subject
 
+_Trial = Callable[[pl.DataFrame], object]
 _PICKLE_ENDINGS = {".pkl", ".pickle", ".joblib"}
 #: The first byte of a pickle of protocol 2 or later.
 _PICKLE_START = b"\x80"
@@ -61,7 +65,7 @@ def subject(options: Namespace) -> Subject:
         wanted = columns.ModelColumns(read(None).model, weight=options.weight)
     except WhyframeError:
         wanted = columns.EveryColumn()
-    with _scanning([options.background], wanted, options) as (background, _):
+    with _scanning([options.background], wanted, options, read) as (background, _):
         return read(background.collect())
 
 
@@ -78,8 +82,14 @@ def rows(
     """
     names = [name for name in carried if name is not None]
     wanted = columns.ModelColumns(subject.model, subject.background, names, options.weight)
-    with _scanning(patterns, wanted, options) as frames:
-        yield frames
+    spare = [*names, *filter(None, [options.weight])]
+
+    def predict(sample: pl.DataFrame) -> None:
+        subject.model.predict(subject.rows(sample, spare))
+
+    with _scanning(patterns, wanted, options, predict) as (data, counted):
+        yield data, counted
+        unseen.tell(data, subject.model.features, spare)
 
 
 def long_frame(options: Namespace) -> pl.LazyFrame:
@@ -92,20 +102,42 @@ def long_frame(options: Namespace) -> pl.LazyFrame:
 
 
 def _dialect(options: Namespace) -> Dialect:
-    return Dialect(options.separator, options.decimal_comma, options.skip_rows)
+    return Dialect(options.separator, options.decimal_comma, options.skip_rows, options.dates)
 
 
 @contextmanager
 def _scanning(
-    patterns: Sequence[str], wanted: columns.Columns, options: Namespace
+    patterns: Sequence[str], wanted: columns.Columns, options: Namespace, trial: _Trial
 ) -> Iterator[tuple[pl.LazyFrame, pl.LazyFrame]]:
+    """A Pipeline does not say which columns it takes as dates or text, so `trial` asks it."""
     files = tables.find(patterns)
+    has_csv = any(tables.format_of(file) in ("csv", "tsv") for file in files)
+    # Only a pickle can have steps.
+    for_steps = options.trust_pickle and has_csv
+    dialect = replace(_dialect(options), for_steps=for_steps, by_majority=for_steps)
     try:
-        yield tables.scan(files, wanted, _dialect(options))
+        frames = tables.scan(files, wanted, dialect)
+        if for_steps and not _passes(trial, frames[0]):
+            as_text = tables.scan(files, wanted, replace(dialect, by_majority=False))
+            frames = as_text if _passes(trial, as_text[0]) else frames
+        yield frames
+    except WhyframeError as error:
+        if not (has_csv and PANDAS_REMEDY in str(error)):
+            raise
+        remedy = "In CSV, write dates as 2026-03-04, not as a spreadsheet's numbers, or use Parquet."
+        raise WhyframeError(str(error).replace(PANDAS_REMEDY, remedy)) from error
     except pl.exceptions.ComputeError as error:
         if (remedy := remedy_for(error)) is None:
             raise
         raise WhyframeError(f"In {listing(map(str, files), 3)}: {remedy}") from error
+
+
+def _passes(trial: _Trial, data: pl.LazyFrame) -> bool:
+    try:
+        trial(data.head(SAMPLE_ROWS).collect())
+    except Exception:  # The user's steps can raise anything, and will do so again if it matters.
+        return False
+    return True
 
 
 def _model(path: Path, trusted: bool) -> object:

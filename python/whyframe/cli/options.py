@@ -100,7 +100,16 @@ def add_csv(command: ArgumentParser) -> None:
         "--separator",
         type=_separator,
         metavar="SIGN",
-        help="such as ';' or tab (default: a comma, or a tab for .tsv)",
+        help="such as ';' or tab (default: what stands between the names in the header)",
     )
-    add("--decimal-comma", action="store_true", help="numbers are written as 1,5")
-    add("--skip-rows", type=count, default=0, metavar="N", help="lines above the header")
+    add(
+        "--decimal-comma",
+        action=BooleanOptionalAction,
+        help="whether numbers are written as 1,5 (default: as the first rows show)",
+    )
+    add(
+        "--dates",
+        choices=["dmy", "mdy", "text"],
+        help="whether 03/04/2026 has the day or the month first, or dates are to stay text",
+    )
+    add("--skip-rows", type=count, default=0, metavar="N", help="lines that cannot be the header")

@@ -11,7 +11,8 @@ import polars.selectors as cs
 import pyarrow as pa
 
 from whyframe.cli.columns import Columns
-from whyframe.cli.csv_files import COMPRESSED, CsvFile, Dialect, type_carried
+from whyframe.cli.csv_cells import Dialect
+from whyframe.cli.csv_files import COMPRESSED, CsvFile, remedy_for, type_carried
 from whyframe.errors import WhyframeError
 
 _FORMATS = {
@@ -58,7 +59,7 @@ def scan(
     for path in paths:
         with _reading(path):
             if (kind := format_of(path)) in ("csv", "tsv"):
-                file = CsvFile(path, dialect.for_format(kind), wanted)
+                file = CsvFile(path, dialect, wanted, "\t" if kind == "tsv" else ",")
                 text_files.append(file)
                 frame, rows = file.scan(), file.raw
             else:
@@ -100,6 +101,8 @@ def _reading(path: Path) -> Iterator[None]:
     except WhyframeError as error:
         raise WhyframeError(f"In {str(path)!r}: {error}") from error
     except (OSError, pl.exceptions.PolarsError) as error:
+        if remedy := remedy_for(error):
+            raise WhyframeError(f"In {str(path)!r}: {remedy}") from error
         cause = str(error).partition("\n")[0]
         raise WhyframeError(
             f"Cannot read {str(path)!r} ({cause}). Check that it is whole, and in the format that "
