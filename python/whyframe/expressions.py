@@ -97,7 +97,7 @@ def _like_contributions(method: Shap, rows: pl.Series) -> pl.Series:
     names: tuple[str, ...] = ("",)
     # Polars hides what goes wrong while it infers a type, so the real call reports it instead.
     with suppress(WhyframeError):
-        names = subject.players(subject.model.features.match(rows.struct.fields[1:])).names
+        names = subject.players(subject.match(rows.struct.fields[1:])).names
     dtype = _by_output_type(pl.Struct(dict.fromkeys(names, method.dtype)), _shown_labels(method))
     return pl.Series([None] * len(rows), dtype=dtype)
 

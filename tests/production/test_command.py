@@ -10,6 +10,7 @@ from pathlib import Path
 
 import joblib
 import lightgbm as lgb
+import numpy as np
 import polars as pl
 import pytest
 from sklearn.compose import make_column_transformer
@@ -94,6 +95,25 @@ def test_the_options_of_the_explainer_and_of_shap(classes_file, people):
     options = {"top": 2, "direction": "up", "output": "predicted", "dtype": pl.Float32}
     assert_same_lines(
         found, explainer.shap(people, id="id", keep=["team", "city", "vip"], **options)
+    )
+
+
+@pytest.mark.parametrize("ending", ["parquet", "csv"])
+def test_weights_come_from_the_background_and_weigh_the_views(model_file, people, ending):
+    rows = people.with_columns(years=pl.col("age") % 3 + 0.5)
+    FORMATS[ending][0](rows, f"rows.{ending}")
+    found = explain(f"model.txt rows.{ending} --background rows.{ending} --weight years")
+    expected = wf.Explainer(model_file, rows, weight="years").shap(rows, keep="years")
+    assert_same_lines(found, expected)
+    assert found["base"][0] == pytest.approx(
+        np.average(found["prediction"], weights=found["years"])
+    )
+    assert run(["importance", "why.parquet", "--weight", "years", "-o", "ranks.parquet"]) == 0
+    assert_same_lines(pl.read_parquet("ranks.parquet"), wf.importance(expected, weight="years"))
+    assert run(["report", "why.parquet", "--weight", "none", "-o", "page.html"]) == 1
+    # New rows need no weights.
+    assert "years" not in explain(
+        f"model.txt people.parquet --background rows.{ending} --weight years"
     )
 
 

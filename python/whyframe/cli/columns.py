@@ -13,7 +13,7 @@ from whyframe.columns.feature import Feature
 from whyframe.columns.series import is_text, label_text
 from whyframe.frames.batch import check_carried
 from whyframe.frames.schema import LEADING, TRAILING
-from whyframe.models.model import Model
+from whyframe.subject import Subject
 from whyframe.views.long_frame import check_columns
 
 _LONG_TEXT = ("feature", "level", "output", "scale", "method", "other", "other_level")
@@ -94,35 +94,36 @@ class LongColumns(Columns):
 
 @dataclass(frozen=True)
 class ModelColumns(Columns):
-    model: Model
-    background: pl.DataFrame | None = None
+    subject: Subject
     carried: Sequence[str] = ()
-    #: A column of row weights, which is read if it is there.
-    weight: str | None = None
 
     def choose(self, names: Sequence[str]) -> dict[str, Known]:
-        weights = [self.weight] if self.weight in names else []
-        features = self.model.features.match(names, [*self.carried, *weights])
+        features = self.subject.match(names, self.carried)
         check_carried(self.carried, names)
         known = dict.fromkeys(self.carried, Known("carried"))
-        known |= dict.fromkeys(weights, Known("numbers"))
+        known |= dict.fromkeys(self._weights, Known("numbers"))
         known |= zip(features, self._features(), strict=True)
         return {name: known[name] for name in names if name in known}
 
+    @property
+    def _weights(self) -> list[str]:
+        """They are read if they are there."""
+        return [] if self.subject.weight is None else [self.subject.weight]
+
     def is_positional(self) -> bool:
-        return self.model.features.names is None
+        return self.subject.model.features.names is None
 
     @property
     def underscores(self) -> bool:
-        return self.model.features.underscores
+        return self.subject.model.features.underscores
 
     def names(self) -> Sequence[str]:
-        return (*(self.model.features.names or ()), *self.carried, *filter(None, [self.weight]))
+        return (*(self.subject.model.features.names or ()), *self.carried, *self._weights)
 
     def _features(self) -> list[Known]:
-        features = self.model.features
+        features, background = self.subject.model.features, self.subject.background
         known = [_known(features[at]) for at in range(len(features))]
-        for at, column in enumerate(() if self.background is None else self.background):
+        for at, column in enumerate(() if background is None else background):
             if known[at].kind == "either" and is_text(column):
                 known[at] = Known("text")
             elif isinstance(column.dtype, pl.Date | pl.Datetime):

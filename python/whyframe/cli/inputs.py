@@ -62,7 +62,7 @@ def subject(options: Namespace) -> Subject:
     wanted: columns.Columns
     try:
         # The model says how to read the background, unless it is a black box that needs one.
-        wanted = columns.ModelColumns(read(None).model, weight=options.weight)
+        wanted = columns.ModelColumns(read(None))
     except WhyframeError:
         wanted = columns.EveryColumn()
     with _scanning([options.background], wanted, options, read) as (background, _):
@@ -81,15 +81,14 @@ def rows(
     Run the query inside the block, so that a fault in a file is reported with its remedy.
     """
     names = [name for name in carried if name is not None]
-    wanted = columns.ModelColumns(subject.model, subject.background, names, options.weight)
-    spare = [*names, *filter(None, [options.weight])]
+    wanted = columns.ModelColumns(subject, names)
 
     def predict(sample: pl.DataFrame) -> None:
-        subject.model.predict(subject.rows(sample, spare))
+        subject.model.predict(subject.rows(sample, names))
 
     with _scanning(patterns, wanted, options, predict) as (data, counted):
         yield data, counted
-        unseen.tell(data, subject.model.features, spare)
+        unseen.tell(data, subject, names)
 
 
 def long_frame(options: Namespace) -> pl.LazyFrame:
@@ -124,7 +123,9 @@ def _scanning(
     except WhyframeError as error:
         if not (has_csv and PANDAS_REMEDY in str(error)):
             raise
-        remedy = "In CSV, write dates as 2026-03-04, not as a spreadsheet's numbers, or use Parquet."
+        remedy = (
+            "In CSV, write dates as 2026-03-04, not as a spreadsheet's numbers, or use Parquet."
+        )
         raise WhyframeError(str(error).replace(PANDAS_REMEDY, remedy)) from error
     except pl.exceptions.ComputeError as error:
         if (remedy := remedy_for(error)) is None:

@@ -8,19 +8,19 @@ from functools import partial
 import polars as pl
 
 from whyframe.columns.coding import Levels
-from whyframe.columns.feature import Features
 from whyframe.columns.series import as_text, nameless
+from whyframe.subject import Subject
 
 #: Neither a code, nor a way to write a missing one.
 _UNSEEN = -0.5
 
 
-def tell(data: pl.LazyFrame, features: Features, spare: Sequence[str]) -> None:
+def tell(data: pl.LazyFrame, subject: Subject, spare: Sequence[str]) -> None:
     """Print a line for each column that has any."""
     schema = data.collect_schema()
     measures = []
-    for at, name in enumerate(features.match(schema.names(), spare)):
-        levels = features[at].levels
+    for at, name in enumerate(subject.match(schema.names(), spare)):
+        levels = subject.model.features[at].levels
         if levels is not None and name in schema and not schema[name].is_temporal():
             find = partial(_unseen, replace(levels, unseen=_UNSEEN))
             found = pl.nth(schema.names().index(name)).map_batches(

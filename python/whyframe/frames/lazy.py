@@ -82,7 +82,7 @@ def run_lazily(
     columns = data.collect_schema().names()
     carried = [*keep] if id is None else [id, *keep]
     check_carried(carried, columns)
-    needed = {*subject.model.features.match(columns, carried), *carried}
+    needed = {*subject.match(columns, carried), *carried}
     rows = data.select(cs.by_index([at for at, name in enumerate(columns) if name in needed]))
     if counted is None and data.explain(optimized=False).startswith(("DF ", "Parquet ", "Ipc ")):
         counted = data
