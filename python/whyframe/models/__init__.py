@@ -8,7 +8,7 @@ from pathlib import Path
 
 from whyframe.columns.feature import Features
 from whyframe.errors import WhyframeError
-from whyframe.libraries import is_from
+from whyframe.libraries import home_of, is_from
 from whyframe.models.boosters import READING_ERRORS
 from whyframe.models.categories import by_position
 from whyframe.models.model import Model, ReadOptions
@@ -46,6 +46,11 @@ def _is_blend(source: object) -> bool:
     return bool(kinds & {(f"{__name__}.blend", "Blend"), ("lightgbm.engine", "CVBooster")})
 
 
+def _is_other(source: object) -> bool:
+    """These libraries also have searches and other wrappers, which are scikit-learn's to read."""
+    return home_of(type(source)) in _OTHERS and import_module(f"{__name__}.others").knows(source)
+
+
 def _is_xgboost(start: bytes, content: bytes) -> bool:
     return start.startswith(b"{") and (b"learner" in start[:64] or b'"gradient_booster"' in content)
 
@@ -60,7 +65,7 @@ _READERS = (
     Reader("blend", _is_blend),
     # XGBoost's models for Spark belong to both libraries.
     Reader("spark", lambda source: is_from(source, "pyspark")),
-    Reader("others", lambda source: any(is_from(source, library) for library in _OTHERS)),
+    Reader("others", _is_other),
     Reader("lightgbm", _nearest("lightgbm"), lambda start, _: start.startswith(b"tree")),
     Reader("xgboost", _nearest("xgboost"), _is_xgboost),
     Reader("catboost", _nearest("catboost"), _is_catboost),
