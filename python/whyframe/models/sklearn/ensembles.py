@@ -41,7 +41,7 @@ _LINKS = {
 
 def read(estimator: Any) -> TreeModel:
     readers = (
-        (_AVERAGED, _averaged),
+        (_AVERAGED, averaged),
         (_BOOSTED, _boosted),
         (_HISTOGRAM, _histogram),
         (ensemble.IsolationForest, _isolation),
@@ -87,7 +87,7 @@ def _model(
     )
 
 
-def _averaged(estimator: Any) -> TreeModel:
+def averaged(estimator: Any) -> TreeModel:
     members = getattr(estimator, "estimators_", [estimator])
     levels = {at: len(own) for at, own in columns.fitted_labels(estimator).items()}
     targets, places, labels = _leaf_entries(estimator)
@@ -199,4 +199,4 @@ def _isolation(estimator: Any) -> TreeModel:
         return -np.log2(-twin.score_samples(matrix)) * usual
 
     link = Link("isolation", "path length", "score", 1 / usual)
-    return _model(estimator, trees, [0.0], link, raw_scores)
+    return _model(estimator, trees, [0.0], link, raw_scores, private.takes_missing(estimator))

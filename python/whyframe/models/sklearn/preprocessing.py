@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from whyframe.errors import WhyframeError, listing
 from whyframe.models.estimator_input import EstimatorInput
 from whyframe.models.parts import fitted_width
 from whyframe.models.sklearn import private
+from whyframe.models.sklearn.mixing import ENOUGH_ROWS, check_columns_apart
 from whyframe.models.sklearn.private import Unreadable
 from whyframe.models.sklearn.steps import Origin, Tracer, branches, is_passthrough, split_pipeline
 from whyframe.models.snapshots import deep_snapshot
@@ -66,6 +67,8 @@ class Preprocessing:
     wanted: Sequence[int]
     #: What the last step makes of an entry that a sparse matrix omits.
     absent: float = 0.0
+    #: Holds True once mixed rows have confirmed what the trusted steps say.
+    _confirmed: list[bool] = field(default_factory=list, init=False, compare=False)
 
     @staticmethod
     def of(pipeline: Any, width: int) -> "Preprocessing":
@@ -75,12 +78,13 @@ class Preprocessing:
         if count is None:
             raise Unreadable(
                 f"The Pipeline's {type(steps[0]).__name__} does not say which columns it takes, so "
-                "the Pipeline is a black box."
+                "the Pipeline is a black box. Put that step in a ColumnTransformer, or explain the "
+                "last step on the transformed columns."
             )
-        tracer = Tracer()
-        origins = tracer.chain(steps, [Origin(at, intact=True) for at in range(count)], width)
+        tracer, input = Tracer(), EstimatorInput.of(pipeline, skipped=final)
+        raw = [Origin(at, intact=True) for at in range(count)]
+        origins = tracer.chain(steps, raw, width, input.names)
         whole = Branch(steps, range(count), range(width))
-        input = EstimatorInput.of(pipeline, skipped=final)
         return Preprocessing(input, whole, _split(whole), origins, tracer, range(width))
 
     @property
@@ -126,7 +130,17 @@ class Preprocessing:
         if rows.height:  # Only all the steps together show which kind of table they take.
             with _naming(rows):
                 self.input.settle(self._transform_all, rows)
+        if self.tracer.trusted and not self._confirmed and rows.height > 1:
+            self._confirm(rows)
         return rows.get_columns()
+
+    def _confirm(self, rows: pl.DataFrame) -> None:
+        def transform(mixed: pl.DataFrame) -> list[pl.Series]:
+            return block_columns(self.transform(mixed), list(self.wanted), self.absent)
+
+        check_columns_apart(transform, rows, self.sources, self.tracer.trusted)
+        if rows.height >= ENOUGH_ROWS:
+            self._confirmed.append(True)
 
     def _encode(
         self, branch: Branch, columns: Sequence[pl.Series], wanted: list[int]
@@ -215,7 +229,14 @@ def block_columns(block: Any, places: list[int], absent: float) -> list[pl.Serie
         return []
     if sparse.issparse(block):
         return dense_columns(block.tocsr()[:, places], absent)
-    chosen = block.iloc[:, places] if hasattr(block, "iloc") else block[:, places]
+    if not hasattr(block, "iloc"):
+        return as_frame(block[:, places]).get_columns()
+    chosen = block.iloc[:, places]
+    for at, dtype in enumerate(chosen.dtypes):
+        # An imputer may have added an unused "Missing" to a category of numbers.
+        if dtype.name == "category" and dtype.categories.inferred_type.startswith("mixed"):
+            chosen = chosen.copy(deep=False)
+            chosen.isetitem(at, chosen.iloc[:, at].cat.remove_unused_categories())
     return as_frame(chosen).get_columns()
 
 

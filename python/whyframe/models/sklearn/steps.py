@@ -18,6 +18,7 @@ from whyframe.models import boosters
 from whyframe.models.parts import is_skipped
 from whyframe.models.sklearn import private
 from whyframe.models.sklearn.labels import levels_of
+from whyframe.models.sklearn.other_steps import Lineage, lineage_of
 from whyframe.models.sklearn.private import Unreadable
 
 _ONE_TO_ONE = (
@@ -144,6 +145,8 @@ class Tracer:
     labelled: dict[int, Feature] = field(default_factory=dict)
     #: The most columns between two steps.
     widest: int = 1
+    #: The steps of other libraries that were taken at their word.
+    trusted: list[str] = field(default_factory=list)
 
     def note(self, origin: Origin, feature: Feature) -> None:
         """Some step reads a column as `feature`, which holds for the raw one if it is intact."""
@@ -158,11 +161,22 @@ class Tracer:
         dropped = Feature(optional=True)
         return [self.labelled.get(at, UNKNOWN if at in read else dropped) for at in range(count)]
 
-    def chain(self, steps: Sequence[Any], columns: list[Origin], width: int | None) -> list[Origin]:
-        """`width` is the number of columns that come out, if known."""
+    def chain(
+        self,
+        steps: Sequence[Any],
+        columns: list[Origin],
+        width: int | None,
+        names: Sequence[str] | None = None,
+    ) -> list[Origin]:
+        """`width` is the number of columns that come out, and `names` those that go in."""
         widths = [*(getattr(step, "n_features_in_", None) for step in steps[1:]), width]
-        for step, expected in zip(steps, widths, strict=False):
-            columns = self._step(step, columns, expected)
+        for at, (step, expected) in enumerate(zip(steps, widths, strict=False)):
+            if at and names is None and not is_own(step):
+                names = _names_out(steps[at - 1])
+            if (lineage := lineage_of(step, names)) is None:
+                columns, names = self._step(step, columns, expected, names), None
+            else:
+                columns, names = self._follow(step, lineage, columns), [*map(str, lineage.outputs)]
             if expected not in (None, len(columns)):
                 raise Unreadable(
                     f"The Pipeline's {_name(step)} gives {len(columns)} columns, but what follows "
@@ -171,7 +185,39 @@ class Tracer:
             self.widest = max(self.widest, len(columns))
         return columns
 
-    def _step(self, step: Any, columns: list[Origin], width: int | None) -> list[Origin]:
+    def _follow(self, step: Any, lineage: Lineage, columns: list[Origin]) -> list[Origin]:
+        self.trusted.append(_name(step))
+        inputs = dict(zip(map(str, lineage.inputs), columns, strict=False))
+        if not len(inputs) == len(lineage.inputs) == len(columns):
+            raise _unclear(step)
+        for name, feature in lineage.labelled.items():
+            self.note(inputs.get(str(name), Origin(None)), feature)
+        worked_on = {str(name) for name in lineage.made}
+        made = [
+            (str(output), Origin(inputs[str(name)].feature))
+            for name, outputs in lineage.made.items()
+            for output in outputs
+        ]
+        if lineage.inner is not None and lineage.inner[0] is not None:
+            inner, given, results = lineage.inner
+            names = list(map(str, given))
+            chosen = [inputs[name] for name in names]
+            origins = self.chain(_flatten(inner), chosen, len(results), names)
+            made += zip(map(str, results), origins, strict=True)
+            worked_on.update(names)
+        found = {name: origin for name, origin in inputs.items() if name not in worked_on}
+        for name, origin in made:
+            # A level can spell another column's name, as "a" with the level "b" spells "a_b".
+            if found.setdefault(name, origin).feature != origin.feature:
+                raise _unclear(step)
+        found = inputs | found
+        if not found.keys() >= set(map(str, lineage.outputs)):
+            raise _unclear(step)
+        return [found[str(name)] for name in lineage.outputs]
+
+    def _step(
+        self, step: Any, columns: list[Origin], width: int | None, names: Sequence[str] | None
+    ) -> list[Origin]:
         if is_passthrough(step):
             return columns
         if isinstance(step, _VECTORISERS):
@@ -179,7 +225,9 @@ class Tracer:
                 self.note(Origin(origin.feature, intact=True), Feature("text"))
         elif type(step) is FeatureUnion:
             members = (member for _, member in step.transformer_list if member != "drop")
-            return [out for own in members for out in self.chain(_flatten(own), columns, None)]
+            return [
+                out for own in members for out in self.chain(_flatten(own), columns, None, names)
+            ]
         else:
             check_fitted(step)
         if type(step) is compose.ColumnTransformer:
@@ -201,7 +249,10 @@ class Tracer:
         found = []
         for name, transformer, positions, _ in branches(step):
             place, chosen = step.output_indices_[name], [columns[at] for at in positions]
-            found += self.chain(_flatten(transformer), chosen, place.stop - place.start)
+            names = (
+                step.feature_names_in_[positions] if hasattr(step, "feature_names_in_") else None
+            )
+            found += self.chain(_flatten(transformer), chosen, place.stop - place.start, names)
         return found
 
 
@@ -253,9 +304,25 @@ def _mixed(step: Any, columns: Sequence[Origin]) -> Origin:
         known = is_own(step) and not isinstance(step, preprocessing.FunctionTransformer)
         raise Unreadable(
             f"The Pipeline's {_name(step)} {'mixes' if known else 'may mix'} several columns, so "
-            "the Pipeline is a black box."
+            "the Pipeline is a black box. For exact values, give that step one column at a time "
+            "in a ColumnTransformer, or explain the last step on the transformed columns."
         )
     return Origin(next(iter(features), None))
+
+
+def _unclear(step: Any) -> Unreadable:
+    return Unreadable(
+        f"The column names of the Pipeline's {_name(step)} do not show where each output comes "
+        "from, so the Pipeline is a black box. Rename any column that has the name of one that "
+        "the step makes."
+    )
+
+
+def _names_out(step: Any) -> list[str] | None:
+    try:
+        return list(map(str, step.get_feature_names_out()))
+    except Exception:  # It may have to ask the user's own steps.
+        return None
 
 
 def _width(step: Any) -> int:
