@@ -1,0 +1,52 @@
+"""What the readers of this package share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from whyframe.columns.coding import Numbers
+from whyframe.columns.feature import Features
+from whyframe.models import links
+from whyframe.models.formulas import Formula
+from whyframe.models.sklearn.columns import Columns, CompleteNumbers, OwnScores, quiet_twin
+from whyframe.models.trees import Input, Tree, TreeModel
+
+
+@dataclass(frozen=True)
+class Found:
+    trees: TreeModel
+    #: From the sums of trees to the model's score. None if they are that score.
+    score: Formula | None = None
+    #: From the score to a probability, if the model gives both.
+    share: Formula | None = None
+
+
+def sum_of(
+    source: Any,
+    trees: Sequence[Tree],
+    intercept: Sequence[float],
+    width: int,
+    scores: Callable[[Any, Any], ArrayLike],
+    *,
+    single: bool,
+    takes_missing: bool,
+) -> TreeModel:
+    """Trees on `width` columns of numbers. `scores` asks the model itself, about a table."""
+    numbers = Numbers() if takes_missing else CompleteNumbers(type(source).__name__)
+    encoder = Columns([numbers] * width)
+    return TreeModel(
+        features=Features(None, encoder.features()),
+        n_outputs=len(intercept),
+        link=links.IDENTITY,
+        trees=trees,
+        inputs=[Input(column, single) for column in range(width)],
+        intercept=intercept,
+        encoder=encoder,
+        reference=OwnScores(quiet_twin(source), scores, single),
+    )
+
+
+def prediction(model: Any, table: Any) -> Any:
+    return model.predict(table)
