@@ -63,7 +63,8 @@ def shap(
         )
     keep = as_names(keep)
     check_carried([id, *keep], frame.columns)
-    needed = {id, *keep, *explainer._subject.model.features.match(frame.columns, [id, *keep])}
+    frame = _with_vector_spread(explainer, frame, [id, *keep])
+    needed = {id, *keep, *explainer._subject.match(frame.columns, [id, *keep])}
     rows = frame.select([_quoted(name) for name in frame.columns if name in needed])
 
     # Explaining no rows finds the result's columns, and most mistakes, before any job starts.
@@ -79,6 +80,41 @@ def shap(
     packed = import_extra("pyspark.cloudpickle", "spark").dumps((explainer, options))
     numbered = rows.toDF(*map(str, range(len(rows.columns))))  # mapInArrow does not quote names.
     return numbered.mapInArrow(_OnPartition(packed, rows.columns), schema)
+
+
+def _with_vector_spread(explainer: Explainer, frame: DataFrame, carried: list[str]) -> DataFrame:
+    """A Spark model without stages reads a column of vectors. Each entry becomes a column."""
+    subject = explainer._subject
+    vector, features = getattr(subject.model, "vector", None), subject.model.features
+    if vector not in frame.columns:
+        return frame
+    from pyspark.ml.functions import vector_to_array
+    from pyspark.sql.functions import col
+
+    # A VectorAssembler notes where each entry came from.
+    noted = frame.schema[vector].metadata.get("ml_attr", {})
+    if noted.get("num_attrs", len(features)) != len(features):
+        raise WhyframeError(
+            f"Column {vector!r} holds vectors of {noted['num_attrs']} numbers, but the model takes "
+            f"{len(features)}. Assemble them as for fitting."
+        )
+    entries = (entry for kind in noted.get("attrs", {}).values() for entry in kind)
+    known = {entry["idx"]: entry["name"] for entry in entries if "name" in entry}
+    names = [features.name(at) for at in range(len(features))]
+    if features.names is None and subject.background is not None:
+        names = subject.background.columns
+    elif features.names is None and len(set(known.values())) == len(features):
+        names = [known[at] for at in range(len(features))]
+    numbers = col(_quoted(vector))
+    if frame.schema[vector].dataType.typeName() != "array":
+        numbers = vector_to_array(numbers)
+    # A carried column with an entry's name is the one that was assembled.
+    spread = [
+        col(_quoted(name)) if name in carried else numbers[at].alias(name)
+        for at, name in enumerate(names)
+    ]
+    others = [name for name in dict.fromkeys(carried) if name not in names]
+    return frame.select(*spread, *map(_quoted, others))
 
 
 def _quoted(name: str) -> str:
