@@ -51,7 +51,30 @@ def with_gaps(table):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
-    ["BackwardDifference", "BaseN", "Binary", "CatBoost", "Count", "CountTarget", "GLMM", "Gray", "Helmert", "JamesStein", "LeaveOneOut", "MEstimate", "MultiHot", "OneHot", "Ordinal", "Polynomial", "Quantile", "RankHot", "Sum", "Summary", "Target", "WOE"],
+    [
+        "BackwardDifference",
+        "BaseN",
+        "Binary",
+        "CatBoost",
+        "Count",
+        "CountTarget",
+        "GLMM",
+        "Gray",
+        "Helmert",
+        "JamesStein",
+        "LeaveOneOut",
+        "MEstimate",
+        "MultiHot",
+        "OneHot",
+        "Ordinal",
+        "Polynomial",
+        "Quantile",
+        "RankHot",
+        "Sum",
+        "Summary",
+        "Target",
+        "WOE",
+    ],
 )
 def test_category_encoders(loans, name):
     table, target = loans

@@ -12,7 +12,9 @@ from sklearn.preprocessing import OrdinalEncoder
 import whyframe as wf
 from other_libraries.enumerated import assert_enumerated, made
 from whyframe.models import black_box
+from whyframe.models.composite import Composite
 from whyframe.models.model import ReadOptions
+from whyframe.models.trees import TreeModel
 
 FEW = {"n_estimators": 4, "random_state": 0}
 
@@ -44,7 +46,7 @@ def three(target):
 SUMS = {
     "ngboost": (lambda: ngboost("NGBRegressor", col_sample=0.75), np.asarray),
     "ngboost Laplace": (lambda: ngboost("NGBRegressor", "Laplace"), np.asarray),
-    "ngboost T": (lambda: ngboost("NGBRegressor", "T"), np.asarray),
+    "ngboost T": (lambda: ngboost("NGBRegressor", "TFixedDf"), np.asarray),
     "gpboost": (lambda: gpboost("Regressor"), np.asarray),
     "skopt forest": (lambda: made("skopt.learning.RandomForestRegressor", **FEW), np.asarray),
     "skopt extra": (lambda: made("skopt.learning.ExtraTreesRegressor", **FEW), np.asarray),
@@ -95,8 +97,8 @@ def test_the_trees_give_what_the_black_box_gave(numbers, name):
     called = black_box.read(model, ReadOptions(columns=list(table)))
     for scale in ("raw", "response"):
         explainer = wf.Explainer(model, background, scale=scale)
-        why = explainer.shap(rows.iloc[:, ::-1], method="tree")
-        assert why["method"].unique().to_list() == ["tree_background"]
+        why = explainer.shap(rows.iloc[:, ::-1])
+        assert isinstance(explainer._subject.model, TreeModel if name in SUMS else Composite)
         assert_enumerated(why, own_scores(model, scale), rows, background)
         before = wf.Explainer(called, background, scale=scale).shap(rows)
         assert why["output", "scale"].equals(before["output", "scale"])
@@ -113,6 +115,15 @@ def test_a_sum_needs_no_background_and_works_behind_steps(loans, name):
     )
     totals = sums["contribution"].list.sum() + sums["base"].list.first()
     assert_allclose(totals, np.ravel(pipeline[-1].predict(pipeline[0].transform(table))), atol=1e-9)
+
+
+def test_a_classifier_behind_steps(loans):
+    table, target = loans
+    pipeline = make_pipeline(OrdinalEncoder(), ngboost("NGBClassifier")).fit(table, two(target))
+    explainer = wf.Explainer(pipeline, table.iloc[10:18])
+    assert isinstance(explainer._subject.model, Composite)
+    rows = table.iloc[:2]
+    assert_enumerated(explainer.shap(rows), own_scores(pipeline, "raw"), rows, table.iloc[10:18])
 
 
 def test_a_gpboost_booster_with_categories(loans):

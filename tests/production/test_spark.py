@@ -111,8 +111,8 @@ def loans():
     return frame.with_columns(
         loss=loss,
         late=(loss > 3).cast(pl.Float64),
-        grade=pl.when(loss > 4).then(pl.lit("C")).when(loss > 2).then(pl.lit("B")).otherwise(pl.lit("A")),
-    )  # fmt: skip
+        grade=((loss > 2).cast(pl.Int8) + (loss > 4)).replace_strict([0, 1, 2], ["A", "B", "C"]),
+    )
 
 
 @pytest.fixture(scope="module")

@@ -13,8 +13,8 @@ from whyframe.models.sklearn import private
 from whyframe.models.sklearn.nodes import cart_tree
 from whyframe.models.sklearn.private import Unreadable
 
-#: The distributions whose mean is their first parameter.
-_LOCATED = ("Laplace", "Normal", "NormalFixedVar", "T", "TFixedDf", "TFixedDfFixedVar")
+#: The distributions whose mean is their first parameter. A T that learns its degrees may have none.
+_LOCATED = ("Laplace", "Normal", "NormalFixedVar", "TFixedDf", "TFixedDfFixedVar")
 
 
 def read(source: Any) -> Found:
