@@ -19,7 +19,7 @@ import xgboost as xgb
 import oracles
 import whyframe as wf
 from boosters.dumps import assert_predicts
-from versions import needs
+from versions import has, needs
 
 # Older boosters use what NumPy and pandas have deprecated.
 pytestmark = pytest.mark.filterwarnings("error", "ignore:.*is deprecated")
@@ -63,8 +63,10 @@ def folder(tmp_path_factory):
 def predictions(content, folder):
     """None if the file is refused. Any other error fails the test."""
     (path := folder / "changed").write_bytes(content)
+    unlabelled = content.startswith(b"{") and not has("xgboost", (3, 1))
+    categories = {"city": ["Bern", "Lima", "Oslo"]} if unlabelled else None
     with suppress(wf.WhyframeError):
-        explainer = wf.Explainer(path)
+        explainer = wf.Explainer(path, categories=categories)
         explainer.shap(FRAME.head(2))
         return explainer.predict(FRAME).to_numpy()
     return None
