@@ -74,7 +74,7 @@ def test_texts_without_words_have_no_lines_and_others_ignore_their_company(senti
 
 @pytest.mark.parametrize(("samples", "method"), [(5_000, "exact"), (600, "sampling")])
 def test_shapley_values_lead_from_the_empty_text_to_the_prediction(sentiment, samples, method):
-    why = wf.lime_text(sentiment, REVIEW, method="shap", samples=samples)
+    why = wf.lime_text(sentiment, REVIEW, method="shap", players="words", samples=samples)
     empty, whole = sentiment.predict_proba(["", REVIEW])[:, 1]
     assert why["method"][0] == method
     assert wf.waterfall(why, 0)["end"][-1] == pytest.approx(whole)
@@ -118,7 +118,7 @@ def test_the_model_gets_batches_and_no_variant_twice():
     [
         (lengths, REVIEW, {"bandwidth": 1e-3}, r"bandwidth=0\.001"),
         (lengths, REVIEW, {"method": "shap", "n_features": 3}, "Leave them out"),
-        (lengths, REVIEW, {"method": "shap", "samples": 5}, "samples=22"),
+        (lengths, REVIEW, {"method": "shap", "samples": 5}, "samples=28"),
         (lengths, REVIEW, {"pattern": "("}, "not valid"),
         (lengths, REVIEW, {"pattern": r"\w*"}, "matches empty text"),
         (lengths, REVIEW, {"outputs": "good"}, "outputs="),
@@ -135,3 +135,17 @@ def test_the_model_gets_batches_and_no_variant_twice():
 def test_bad_input_names_its_remedy(model, texts, options, message):
     with pytest.raises(wf.WhyframeError, match=message):
         wf.lime_text(model, texts, **options)
+
+
+def test_each_occurrence_of_a_word_is_a_player_of_its_own():
+    def model(texts):
+        return [2 * ("not bad" in text) - 4 * ("not good" in text) for text in texts]
+
+    apart = wf.lime_text(model, "not bad, not good", method="shap")
+    apart = apart.sort(pl.col("spans").list.first().arr.first())
+    assert apart["feature"].to_list() == ["not", "bad", "not", "good"]
+    np.testing.assert_allclose(apart["contribution"], [1, 1, -2, -2])
+    merged = wf.lime_text(model, "not bad, not good", method="shap", players="words")
+    assert merged.filter(feature="not").select("value", "contribution").rows() == [(2, -1)]
+    assert wf.lime_text(model, "not bad, not good", samples=50).height == 3
+    assert wf.lime_text(model, "not bad, not good", samples=50, players="positions").height == 4

@@ -12,6 +12,7 @@ from whyframe.errors import WhyframeError, check_choice, check_count, import_ext
 from whyframe.methods.lime.batched import BatchedModel
 from whyframe.methods.lime.parts import Masks, Parts, check_method, check_parts, explain, spans_of
 from whyframe.methods.surrogate.fitting import Surrogate
+from whyframe.models.black_box import networks
 from whyframe.progress import tracking
 
 MOST_PIXELS = 100_000_000
@@ -47,6 +48,7 @@ def lime_image(
     Args:
         model: A function from a stack of images, of the image's own shape and type, to a score or
             a row of scores for each. An estimator that was fitted on flattened images gets those.
+            A PyTorch module gets tensors with the channels first, and bytes scaled to 0 to 1.
         image: An array of (height, width) or (height, width, channels), or a Pillow image.
         outputs: The labels to explain. By default the highest, and with None all.
         segments: About how many superpixels to find, which needs the `image` extra; or your own,
@@ -58,6 +60,7 @@ def lime_image(
     check_method(method, options)
     check_count("batch_size", batch_size)
     pixels = read_image(image)
+    model = networks.ImageModule(model) if networks.is_module(model) else model
     batched = BatchedModel(model, scale, min(batch_size, _MOST_BYTES // pixels.nbytes or 1))
     names, owners = np.unique(_segments(pixels, segments), return_inverse=True)
     check_parts(len(names), "segments", options)

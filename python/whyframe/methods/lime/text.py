@@ -1,4 +1,4 @@
-"""`whyframe.lime_text`: one contribution for each distinct word."""
+"""`whyframe.lime_text`: one contribution for each word."""
 
 from collections.abc import Iterable
 from itertools import compress
@@ -7,10 +7,12 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from whyframe.errors import WhyframeError
+from whyframe.errors import WhyframeError, check_choice
+from whyframe.libraries import is_from
 from whyframe.methods.lime.batched import BatchedModel
 from whyframe.methods.lime.parts import Masks, Parts, check_method, check_parts, explain, spans_of
 from whyframe.methods.surrogate.fitting import Surrogate
+from whyframe.models.black_box import networks
 from whyframe.progress import tracking
 
 #: Scripts that are written without spaces, of which each character counts as a word.
@@ -34,6 +36,7 @@ def lime_text(
     texts: str | Iterable[str | None],
     *,
     method: Literal["lime", "shap"] = "lime",
+    players: Literal["positions", "words"] | None = None,
     outputs: object = None,
     labels: Iterable[object] | None = None,
     scale: Literal["response", "raw"] = "response",
@@ -47,16 +50,19 @@ def lime_text(
     seed: int = 0,
     progress: bool | None = None,
 ) -> pl.DataFrame:
-    """What each word adds to a text's score, found by deleting words.
+    """What each word adds to a text's score, found by hiding words.
 
     Returns the long frame, with LIME's columns, `text`, and the `spans` of characters at which
     the word stands. `row` is the text's position, `feature` the word and `value` its count.
     A text without words has no lines.
 
     Args:
-        model: An estimator or Pipeline that takes a list of texts, or a function from such a
-            list to a score, or a row of scores, for each.
+        model: An estimator or Pipeline that takes a list of texts, a Hugging Face pipeline for
+            text classification, or a function from such a list to a score, or a row of scores,
+            for each. Hidden words become its tokenizer's mask if it has one, and are else deleted.
         method: `"lime"` fits a surrogate. `"shap"` gives Shapley values, which add up.
+        players: `"positions"`, the default for `"shap"`, gives each occurrence of a word its own
+            line. `"words"`, the default for `"lime"`, hides all its occurrences together.
         outputs: The labels to explain, or `"predicted"` for each text's highest. By default all,
             but only the second of two classes, as with `Explainer(outputs=)`.
         labels: Names for the model's outputs.
@@ -73,12 +79,19 @@ def lime_text(
     """
     options = Surrogate(n_features, samples, bandwidth, selection, surrogate, seed)
     check_method(method, options)
+    check_choice("players", players, (None, "positions", "words"))
+    merges = players == "words" or (players is None and method == "lime")
+    model = networks.TextPipeline(model) if networks.is_pipeline(model) else model
+    if networks.is_module(model) and is_from(model, "transformers"):
+        raise networks.unprepared(model)
+    mask = getattr(getattr(model, "tokenizer", None), "mask_token", None) or ""
     batched, column = BatchedModel(model, scale, batch_size), _column(texts)
     # Without texts, an empty one shows what the model returns, and gives the frame its columns.
     column = column if len(column) else pl.Series([""])
-    items = [_words(row, *split) for row, split in enumerate(_split(column, pattern or WORD))]
+    splits = enumerate(_split(column, pattern or WORD))
+    items = [_words(row, *split, merges, mask) for row, split in splits]
     for parts in items:
-        check_parts(len(parts.names), "distinct words", options)
+        check_parts(len(parts.names), "distinct words" if merges else "words", options)
     scores = batched(len(column), lambda batch: column[batch].to_list())
     frames = []
     with tracking(len(items), progress) as advance:
@@ -120,20 +133,24 @@ def _split(texts: pl.Series, pattern: str) -> Iterable[tuple[list[str], list[boo
     return zip(pieces.to_list(), words.to_list(), strict=True)
 
 
-def _words(row: int, pieces: list[str], is_word: list[bool]) -> Parts:
-    places = {word: at for at, word in enumerate(dict.fromkeys(compress(pieces, is_word)))}
-    words = np.array(is_word, bool)
-    owners = np.array([places[word] for word in compress(pieces, is_word)], int)
+def _words(row: int, pieces: list[str], is_word: list[bool], merges: bool, mask: str) -> Parts:
+    names, words = list(compress(pieces, is_word)), np.array(is_word, bool)
+    owners = np.arange(len(names))
+    if merges:
+        places = {word: at for at, word in enumerate(dict.fromkeys(names))}
+        names, owners = list(places), np.array([places[word] for word in names], int)
     borders = np.cumsum([0, *map(len, pieces)])
 
     def render(masks: Masks) -> list[str]:
         shown = np.ones((len(masks), len(pieces)), bool)
         shown[:, words] = masks[:, owners]
-        return ["".join(compress(pieces, mask)) for mask in map(bytes, shown)]
+        if mask:
+            return list(map("".join, np.where(shown, np.array(pieces, object), mask)))
+        return ["".join(compress(pieces, kept)) for kept in map(bytes, shown)]
 
     return Parts(
         row,
-        list(places),
+        names,
         np.bincount(owners),
         spans_of(owners, borders[:-1][words], borders[1:][words]),
         render,

@@ -1,7 +1,7 @@
-"""Models that can only be called: estimators, functions of a frame, and Polars expressions."""
+"""Models that can only be called: estimators, functions, networks and Polars expressions."""
 
 from whyframe.errors import WhyframeError
-from whyframe.models.black_box import estimators, functions
+from whyframe.models.black_box import estimators, functions, networks
 from whyframe.models.black_box.model import BlackBox
 from whyframe.models.links import Link
 from whyframe.models.model import ReadOptions
@@ -20,12 +20,16 @@ def read(
     """
     if isinstance(source, type):
         raise WhyframeError(f"{source.__name__} is a class. Pass a fitted instance of it.")
+    if networks.is_pipeline(source):
+        raise WhyframeError("A Hugging Face pipeline reads texts. Explain it with wf.lime_text.")
     if expressions := functions.as_expressions(source):
         model = functions.read_expressions(expressions, options)
     elif estimators.predicts(source):
         model = estimators.read(source, options, link)
     elif (owner := estimators.owner_of(source)) is not None:
         model = estimators.read(owner, options, link, getattr(source, "__name__", None))
+    elif networks.is_module(source):
+        model = functions.read_function(networks.TableModule(source), options)
     elif callable(source):
         model = functions.read_function(source, options)
     else:

@@ -1,6 +1,7 @@
 """Functions of a Polars frame, and Polars expressions."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,7 +9,7 @@ import polars as pl
 
 from whyframe.columns.feature import UNKNOWN, Features
 from whyframe.errors import WhyframeError
-from whyframe.models.black_box.model import BlackBox, Scorer
+from whyframe.models.black_box.model import BlackBox, Scorer, trial_rows
 from whyframe.models.links import IDENTITY
 from whyframe.models.model import ReadOptions
 from whyframe.models.snapshots import Watch
@@ -75,7 +76,24 @@ class Function(BlackBox):
         model = self.copy()
         try:
             model.labels = model.try_out(self.raw, background)
-        except (AttributeError, LookupError, TypeError) as error:
-            error.add_note(_POLARS_NOTE)
+        except Exception as error:  # The user's function can raise anything.
+            if self._takes_numpy(trial_rows(background)):
+                raise WhyframeError(
+                    "The function expects a NumPy array, but whyframe calls it with a Polars "
+                    f"DataFrame ({type(error).__name__}: {str(error)[:200]}). Pass "
+                    "lambda rows: function(rows.to_numpy()) instead."
+                ) from error
+            if isinstance(error, AttributeError | LookupError | TypeError):
+                error.add_note(_POLARS_NOTE)
             raise
         return model
+
+    def _takes_numpy(self, rows: pl.DataFrame) -> bool:
+        """Whether the function scores an array, and not a frame."""
+
+        def works(scorer: Scorer) -> bool:
+            with suppress(Exception):
+                return bool(self.call(scorer, rows))
+            return False
+
+        return not works(self.raw) and works(lambda frame: self.raw(frame.to_numpy()))

@@ -48,7 +48,7 @@ def _table(result: Any, rows: pl.DataFrame) -> tuple[Any, tuple[str, ...] | None
     if result is None:
         raise WhyframeError("The model returned None. It must return a number for each row.")
     if hasattr(result, "detach"):  # A tensor.
-        result = result.detach().cpu()
+        result = result.detach().cpu().double()  # NumPy has no bfloat16.
     names = result if isinstance(result, Mapping) else getattr(result, "columns", None)
     try:
         if isinstance(result, Mapping):
