@@ -3,49 +3,39 @@
 `benches.production` runs this as `python memory.py JOB`, beside model.txt and rows.parquet.
 """
 
-import gc
 import re
 import sys
-import time
 from pathlib import Path
 
 import polars as pl
 
 import whyframe as wf
-from whyframe.cli import run
-
-
-def _command(options: str):
-    def job(*_):
-        assert not run(f"explain model.txt rows.parquet -o why.parquet {options}".split())
-
-    return job
 
 
 def _scan() -> pl.LazyFrame:
     return pl.scan_parquet("rows.parquet")
 
 
-#: Each takes the Explainer, the rows, and the `output=` that leaves one output a row.
+def _reasons(explainer: wf.Explainer) -> pl.Expr:
+    """One list a row, whatever the number of classes."""
+    return explainer.expr.reasons(3, output="predicted" if len(explainer.outputs) > 1 else None)
+
+
 JOBS = {
-    "shap": lambda explainer, rows, _: explainer.shap(rows),
-    "shap, top=3": lambda explainer, rows, _: explainer.shap(rows, top=3),
-    "shap, top=3, one output": lambda explainer, rows, one: explainer.shap(rows, top=3, **one),
-    "expr.shap": lambda explainer, rows, _: rows.select(explainer.expr.shap()),
-    "expr.shap, one output": lambda explainer, rows, one: rows.select(explainer.expr.shap(**one)),
-    "expr.reasons": lambda explainer, rows, _: rows.select(explainer.expr.reasons(3)),
-    "expr.reasons, one output": (
-        lambda explainer, rows, one: rows.select(explainer.expr.reasons(3, **one))
+    "shap": lambda explainer, rows: explainer.shap(rows),
+    "shap, top=3": lambda explainer, rows: explainer.shap(rows, top=3),
+    "shap, top=3, predicted": lambda explainer, rows: explainer.shap(
+        rows, top=3, output="predicted"
     ),
-    "expr.reasons, one output, lazy": (
-        lambda explainer, rows, one: rows.lazy().select(explainer.expr.reasons(3, **one)).collect()
+    "expr.shap": lambda explainer, rows: rows.select(explainer.expr.shap()),
+    "expr.reasons": lambda explainer, rows: rows.select(explainer.expr.reasons(3)),
+    "expr.reasons, predicted": lambda explainer, rows: rows.select(_reasons(explainer)),
+    "expr.reasons, file to file": lambda explainer, _: (
+        _scan().with_columns(_reasons(explainer)).sink_parquet("why.parquet")
     ),
-    "expr.reasons, one output, file to file": lambda explainer, _, one: (
-        _scan().with_columns(explainer.expr.reasons(3, **one)).sink_parquet("why.parquet")
-    ),
-    "shap, file to file": lambda explainer, *_: explainer.shap(_scan()).sink_parquet("why.parquet"),
-    "importance, from a file": lambda explainer, *_: wf.importance(explainer.shap(_scan())),
-    "whyframe explain, file to file": _command(""),
+    "shap, file to file": lambda explainer, _: explainer.shap(_scan()).sink_parquet("why.parquet"),
+    "importance, from a file": lambda explainer, _: wf.importance(explainer.shap(_scan())),
+    "Polars alone, file to file": lambda *_: _scan().sink_parquet("why.parquet"),
 }
 
 
@@ -54,28 +44,21 @@ def _resident(field: str) -> int:
     return int(re.search(rf"{field}:\s*(\d+)", status)[1]) * 1024
 
 
-def _settled() -> int:
-    """Polars' allocator gives memory back within two seconds."""
-    gc.collect()
-    time.sleep(2)
-    return _resident("VmRSS")
-
-
 def main(job: str) -> None:
     explainer = wf.Explainer("model.txt")
-    one = {"output": "predicted"} if len(explainer.outputs) > 1 else {}
+    before = _resident("VmRSS")
     rows = None if "file" in job else _scan().collect()
-    before = _resident("VmRSS") if rows is None else _settled()
     Path("/proc/self/clear_refs").write_text("5")  # The peak starts afresh.
-    result = JOBS[job](explainer, rows, one)
-    print(_resident("VmHWM") - before - _buffers(result))
+    result = JOBS[job](explainer, rows)
+    peak = _resident("VmHWM")
+    print(peak - before - _buffers(rows) - _buffers(result))
 
 
 def _buffers(result: pl.DataFrame | None) -> int:
     """The bytes of a frame, with each shared buffer counted once."""
     if result is None:
         return 0
-    # Categoricals are exported as copies, so their codes are counted instead.
+    # Arrow would get copies of Categoricals, so their codes are counted instead.
     held = [
         column.to_physical().to_frame().to_arrow(compat_level=pl.CompatLevel.newest())
         for column in result

@@ -1,6 +1,6 @@
-"""Files of 30,000,000 rows, Spark, and the time that the command takes to start.
+"""The command's time and memory, and the memory of every interface. Needs Linux.
 
-At full size this takes about ten minutes and 12 GB of disk. WHYFRAME_ROWS sets another size.
+WHYFRAME_ROWS sets the rows of the command's larger file. 30,000,000 take 12 GB of disk.
 """
 
 import os
@@ -8,114 +8,106 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from shutil import which
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import polars as pl
 
 import whyframe as wf
-from benches import data, harness
+from benches import data, harness, memory
 
-ROWS = int(os.environ.get("WHYFRAME_ROWS", 30_000_000))
-SPARK_ROWS = min(ROWS // 10, 1_000_000)
+ROWS = int(os.environ.get("WHYFRAME_ROWS", 6_000_000))
+MAIN_ROWS, CLASS_ROWS = 1_000_000, 100_000
+MOST_WORKING, MOST_COMMAND, MOST_RATIO = 1.5e9, 0.6e9, 2.2
 #: A child reports its own peak, since the one that its parent is told includes the parent's.
-_CHILD = """
-import re, pathlib, polars as pl, whyframe as wf
-from whyframe.cli import run
-def why(): return wf.Explainer("model.txt").shap(pl.scan_parquet("rows.parquet"))
-{job}
-print(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1])
+_COMMAND = """
+import re, pathlib, sys
+from whyframe.cli import main
+sys.argv[1:] = "explain model.txt rows.parquet -o why.parquet".split()
+main()
+print(int(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1]) * 1024)
 """
-JOBS = {
-    "whyframe explain": "assert not run('explain model.txt rows.parquet -o why.parquet'.split())",
-    "sink_parquet": "why().sink_parquet('why.parquet')",
-    "wf.importance": "wf.importance(why())",
-}
+_EAGER = """
+import time, polars as pl, whyframe as wf
+rows, start = pl.read_parquet("rows.parquet"), time.perf_counter()
+wf.Explainer("model.txt").shap(rows)
+print(time.perf_counter() - start)
+"""
 
 
 def run() -> None:
     with TemporaryDirectory() as name:
         folder = Path(name)
         data.flights_lightgbm().booster_.save_model(folder / "model.txt")
-        _files(folder)
-        if which("java"):
-            _spark(folder)
+        _command(folder)
+        _write_flights(folder, MAIN_ROWS)
+        _interfaces(folder, f"{MAIN_ROWS:,} flights, 20 features", has_classes=False)
+        _write_classes(folder)
+        _interfaces(folder, f"{CLASS_ROWS:,} rows, 10 features, 100 classes", has_classes=True)
     harness.table("The command's start", "Command", "Time", "Target")
     help = [sys.executable, "-m", "whyframe", "--help"]
     timing = harness.measure(lambda: subprocess.check_output(help))
     harness.row("whyframe --help", harness.duration(timing.seconds), "under 500 ms")
 
 
-def _write_rows(path: Path, rows: int) -> None:
-    flights = data.flights()[0].lazy()
-    copies = -(-rows // data.flights()[0].height)
-    pl.concat([flights] * copies).head(rows).sink_parquet(path)
+def _python(folder: Path, threads: int, *arguments: str) -> float:
+    """The number that a new process prints."""
+    env = {**os.environ, "POLARS_MAX_THREADS": str(threads)}
+    env.pop("_RJEM_MALLOC_CONF", None)  # Polars set it in this process.
+    env["PYTHONPATH"] = str(Path(wf.__file__).parents[1])
+    printed = subprocess.check_output([sys.executable, *arguments], cwd=folder, env=env)
+    (folder / "why.parquet").unlink(missing_ok=True)
+    return float(printed)
 
 
-def _files(folder: Path) -> None:
+def _write_flights(folder: Path, rows: int) -> None:
+    flights = data.flights()[0]
+    copies = -(-rows // flights.height)
+    pl.concat([flights.lazy()] * copies).head(rows).sink_parquet(folder / "rows.parquet")
+
+
+def _write_classes(folder: Path) -> None:
+    import lightgbm
+
+    rows = pl.DataFrame(np.random.default_rng(0).normal(size=(CLASS_ROWS, 10)))
+    rows.write_parquet(folder / "rows.parquet")
+    options = {"objective": "multiclass", "num_class": 100, "min_data_in_leaf": 3, "verbose": -1}
+    table = lightgbm.Dataset(rows.head(3000).to_pandas(), np.arange(3000) % 100)
+    lightgbm.train({**options, "num_leaves": 12}, table, 1).save_model(folder / "model.txt")
+
+
+def _gigabytes(size: float, most: float) -> str:
+    return f"{size / 1e9:.2f} GB" + (", missed" if size > most else "")
+
+
+def _command(folder: Path) -> None:
     harness.table(
-        "Parquet to Parquet: LightGBM, 100 trees of 31 leaves, 20 features",
-        *("Job", "Rows", "Time", "A row", "Peak memory", "Against kernel and files (at most 1.3x)"),
+        "The command, Parquet to Parquet: LightGBM, 100 trees of 31 leaves, 20 features",
+        *("Rows", "Threads", "Time", "A row", "Peak memory (at most 0.6 GB)"),
+        f"Against the eager call (at most {MOST_RATIO}x on one thread)",
     )
-    kernel, reading, writing = _parts(folder)
-    for rows in (ROWS // 10, ROWS):
-        _write_rows(folder / "rows.parquet", rows)
-        for name, job in JOBS.items():
+    for rows, counts in ((MAIN_ROWS, (1, 2)), (ROWS, (2,))):
+        _write_flights(folder, rows)
+        for threads in counts:
             start = time.perf_counter()
-            script = [sys.executable, "-c", _CHILD.format(job=job)]
-            peak = int(subprocess.check_output(script, cwd=folder)) * 1024
-            seconds = time.perf_counter() - start
-            floor = kernel + reading + (writing if "why.parquet" in job else 0)
+            peak = _python(folder, threads, "-c", _COMMAND)
+            seconds, against = time.perf_counter() - start, ""
+            if rows == MAIN_ROWS:
+                ratio = seconds / _python(folder, threads, "-c", _EAGER)
+                against = f"{ratio:.1f}x" + (
+                    ", missed" if threads == 1 and ratio > MOST_RATIO else ""
+                )
             times = harness.duration(seconds), harness.duration(seconds / rows)
-            ratio = f"{seconds / rows / floor:.2f}x"
-            harness.row(name, f"{rows:,}", *times, f"{peak / 1e9:.2f} GB", ratio)
-            (folder / "why.parquet").unlink(missing_ok=True)
-    parts = map(harness.duration, (kernel, reading, writing))
-    print("\nA row costs {} in the kernel, {} to read and {} to write.".format(*parts))
+            harness.row(f"{rows:,}", threads, *times, _gigabytes(peak, MOST_COMMAND), against)
 
 
-def _parts(folder: Path) -> tuple[float, float, float]:
-    """Seconds a row for the kernel alone, and for Polars alone to read and write such files."""
-    flights, explainer = data.flights()[0], wf.Explainer(folder / "model.txt")
-    path = folder / "part.parquet"
-    flights.write_parquet(path)
-    kernel = harness.measure(lambda: explainer.shap(flights), flights.height)
-    reading = harness.measure(lambda: pl.read_parquet(path), flights.height)
-    writing = harness.measure(lambda: kernel.result.lazy().sink_parquet(path), flights.height)
-    return kernel.per_row, reading.per_row, writing.per_row
-
-
-def _spark(folder: Path) -> None:
-    from pyspark.sql import SparkSession
-
-    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
-    settings = {
-        "spark.driver.host": "127.0.0.1",
-        "spark.driver.bindAddress": "127.0.0.1",
-        "spark.ui.enabled": "false",
-        "spark.ui.showConsoleProgress": "false",
-    }
-    path, explainer = folder / "spark.parquet", wf.Explainer(folder / "model.txt")
-    _write_rows(folder / "rows.parquet", SPARK_ROWS)
-    numbered = pl.scan_parquet(folder / "rows.parquet").with_row_index("id")
-    numbered.cast({"id": pl.Int64}).sink_parquet(path)
+def _interfaces(folder: Path, title: str, has_classes: bool) -> None:
     harness.table(
-        f"Spark on one core, Parquet to Parquet, {SPARK_ROWS:,} rows",
-        *("Lines", "Local, a row", "Spark, a row", "Overhead", "Core-hours for a billion rows"),
+        f"Peak memory above the input and the result (at most 1.5 GB): {title}",
+        *("Call", "2 threads", "32 threads"),
     )
-    with SparkSession.builder.master("local[1]").config(map=settings).getOrCreate() as spark:
-        frame = spark.read.parquet(str(path))
-        for name, top in (("All 20 features", None), ("top=3", 3)):
-
-            def on_spark(rows=frame, top=top):
-                why = wf.spark.shap(explainer, rows, id="id", top=top)
-                why.write.parquet(str(folder / "spark"), mode="overwrite")
-
-            why = explainer.shap(pl.scan_parquet(path), id="id", top=top)
-            local = harness.measure(lambda why=why: why.sink_parquet(folder / "local"), SPARK_ROWS)
-            remote = harness.measure(
-                on_spark, SPARK_ROWS, warm_up=lambda: on_spark(frame.limit(20_000))
-            )
-            times = map(harness.duration, (local.per_row, remote.per_row))
-            overhead = f"{remote.per_row / local.per_row:.1f}x"
-            harness.row(name, *times, overhead, f"{remote.per_row * 1e9 / 3600:.1f}")
+    for job in memory.JOBS:
+        if has_classes or "predicted" not in job:
+            peaks = (_python(folder, threads, memory.__file__, job) for threads in (2, 32))
+            harness.row(job, *(_gigabytes(peak, MOST_WORKING) for peak in peaks))
+    print("\nWhere a call reads a file, the rows that Polars holds of it are counted too.")

@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import polars as pl
 import pytest
@@ -55,9 +56,11 @@ why = explainer.shap(pl.concat([rows] * 200))
 print(flush=True)
 why.select(pl.col("contribution").sum()).collect()
 """
+    # A job in the background starts with this signal ignored.
+    hear = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     for delay in (0.3, 0.6, 0.9):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        with subprocess.Popen(script(ending), **pipes) as process:
+        with subprocess.Popen(script(ending), preexec_fn=hear, **pipes) as process:
             process.stdout.readline()
             time.sleep(delay)
             process.send_signal(signal.SIGINT)

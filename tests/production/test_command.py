@@ -185,7 +185,9 @@ def test_a_pickle_opens_only_when_trusted(people, refusal):
     for name in ("bad.txt", "bad.pkl"):
         Path(name).write_bytes(pickle.dumps(Touch(), protocol=4 if name == "bad.txt" else 0))
         assert "--trust-pickle" in refusal(f"explain {name} people.parquet -o why.parquet")
-    forest = RandomForestRegressor(2, max_depth=3).fit(people["age", "score"], people["target"])
+    forest = RandomForestRegressor(2, max_depth=3).fit(
+        people["age", "score"].to_pandas(), people["target"]
+    )
     joblib.dump(forest, "forest.joblib", compress=3)
     people.write_csv("people.csv")
     found = explain("forest.joblib people.csv --trust-pickle")

@@ -57,8 +57,13 @@ def test_ctrl_c_stops_the_kernel_and_leaves_the_explainer_usable():
         if len(done) == 1:
             os.kill(os.getpid(), signal.SIGINT)
 
-    with pytest.raises(KeyboardInterrupt):
-        Shap(explainer._subject)(Batch.of(explainer._subject, rows, advance=interrupt))
+    # A job in the background starts with this signal ignored.
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            Shap(explainer._subject)(Batch.of(explainer._subject, rows, advance=interrupt))
+    finally:
+        signal.signal(signal.SIGINT, earlier)
     assert sum(done) < rows.height / 2
     assert explainer.shap(rows.head(5)).equals(before)
 

@@ -26,6 +26,7 @@ _ARGUMENT = re.compile(
 def main() -> None:
     _hear_signals()
     options = parser().parse_args()
+    _spare_memory()
     import_module("polars")
     _hear_signals()  # Polars has put in its own handler, which ends a query noisily.
     # Python hears signals only on the main thread, so that stays out of Polars and the kernels.
@@ -69,6 +70,17 @@ def _as_option(found: re.Match[str]) -> str:
     name, following = found.groups()
     option = "--" + name.replace("_", "-")
     return f"{option}{following}" if following in ".,:;" else f"{option} {following}"
+
+
+def _spare_memory() -> None:
+    """Explaining is much slower than reading, so Polars need not hold many rows in readiness."""
+    given = os.environ.get("POLARS_MAX_THREADS", "")
+    half = max((int(given) if given.isdecimal() else os.cpu_count() or 1) // 2, 1)
+    os.environ.setdefault("POLARS_ROW_GROUP_PREFETCH_SIZE", str(half))
+    os.environ.setdefault("POLARS_DEFAULT_DISTRIBUTOR_BUFFER_SIZE", "1")
+    os.environ.setdefault("POLARS_DEFAULT_LINEARIZER_BUFFER_SIZE", "1")
+    # Each of its allocator's arenas keeps what was freed in it for a second.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", f"narenas:{half}")
 
 
 def _hear_signals() -> None:

@@ -45,7 +45,8 @@ def writer(out: str) -> Callable[[pl.LazyFrame], None]:
     def write(table: pl.LazyFrame) -> None:
         with replacing(out) as draft, draft.open("wb") as file:
             if kind == "parquet":
-                table.sink_parquet(file)
+                # Twice as quick as zstd for a sixth more bytes, and every reader knows it.
+                table.sink_parquet(file, compression="snappy")
             elif kind == "ipc":
                 table.sink_ipc(file)
             elif kind == "ndjson":
