@@ -79,8 +79,9 @@ def _spare_memory() -> None:
     os.environ.setdefault("POLARS_ROW_GROUP_PREFETCH_SIZE", str(half))
     os.environ.setdefault("POLARS_DEFAULT_DISTRIBUTOR_BUFFER_SIZE", "1")
     os.environ.setdefault("POLARS_DEFAULT_LINEARIZER_BUFFER_SIZE", "1")
-    # Each of its allocator's arenas keeps what was freed in it for a second.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", f"narenas:{half}")
+    os.environ.setdefault("POLARS_INFLIGHT_SINK_MORSEL_LIMIT", str(2 * half + 1))
+    # Otherwise each of its allocator's many arenas keeps what was freed for over a second.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", f"narenas:{half},dirty_decay_ms:50,muzzy_decay_ms:0")
 
 
 def _hear_signals() -> None:

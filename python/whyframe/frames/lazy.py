@@ -28,7 +28,7 @@ from whyframe.subject import Subject
 
 _POSITION = "\0position"
 #: A first batch shows how many lines a row gives, and a second whether they share buffers.
-_FIRST_ROWS, _SECOND_ROWS, _MOST_ROWS = 8, 1 << 12, 1 << 18
+_FIRST_ROWS, _SECOND_ROWS, _MOST_ROWS = 8, 1 << 12, 200_000
 #: The numbers that one batch may read or make, and its lines if each holds all its columns.
 _MOST_CELLS, _MOST_LINES = 1 << 24, 1 << 20
 #: Polars gets a batch in pieces of about this many lines, as it may copy each.
