@@ -167,7 +167,7 @@ def test_the_unit_of_fractional_weights_does_not_matter():
         same(getattr(ours, method)(ROWS), getattr(theirs, method)(ROWS))
 
 
-@pytest.mark.parametrize("form", [pl.DataFrame.clone, pl.DataFrame.to_pandas])
+@pytest.mark.parametrize("form", [pl.DataFrame.clone, pl.DataFrame.to_pandas, pl.DataFrame.lazy])
 def test_a_model_by_position_does_not_read_the_weights(models, form):
     model, columns = models["positional"], ["a", "w", "b", "c"]
     ours = pickle.loads(pickle.dumps(wf.Explainer(model, form(BACKGROUND[columns]), weight="w")))

@@ -15,6 +15,7 @@ from whyframe.games import Background, Game, game_for
 from whyframe.games.cache import Cache
 from whyframe.games.players import Players, players_among
 from whyframe.games.scales import Scale, scores_on, unit_on
+from whyframe.libraries import is_from
 from whyframe.models import read_model
 from whyframe.models.check import check_same_meaning
 from whyframe.models.model import Model, ReadOptions
@@ -138,8 +139,8 @@ class Subject:
         check_not_forked()
         if isinstance(data, pl.DataFrame):
             return self, data
-        if self.model.features.names is None and hasattr(data, "columns"):
-            spare = self._spare([str(name) for name in data.columns], spare)
+        if self.model.features.names is None and is_from(data, "pandas") and data.ndim == 2:
+            spare = self._spare(column_names(data), spare)
         table = read_table(data, self.model.features, spare)
         if table.form is None:
             return self, table.frame

@@ -117,6 +117,31 @@ def test_cohorts_are_shifts_of_their_own_and_both_classes_mirror():
     assert wf.waterfall(alone)["end"][-1] == pytest.approx(alone["prediction"][-1])
 
 
+@pytest.mark.parametrize("kind", ["offset", "blend"])
+def test_trees_with_linear_terms_are_exact_over_all_rows(kind):
+    trees, linear = booster("y"), LinearRegression().fit(BEFORE[NAMES].to_pandas(), BEFORE["y"])
+    before, after = table(3_000, 5), table(3_000, 6, drift=1)
+    expected = wf.Explainer(trees).shift(before, after)["contribution"].to_numpy()
+    if kind == "offset":
+        explainer = wf.Explainer(trees, offset="y")
+        expected = np.append(expected, after["y"].mean() - before["y"].mean())
+        assert set(explainer.interaction_strength(after)["rows"]) == {3_000}
+    else:
+        explainer = wf.Explainer(wf.blend([trees, linear]), BEFORE)
+        changes = (after[NAMES].mean() - before[NAMES].mean()).row(0)
+        expected = (expected + linear.coef_ * changes) / 2
+    moved = explainer.shift(before, after)
+    assert_allclose(moved["contribution"], expected, atol=1e-12)
+    assert moved["base"][0] == pytest.approx(explainer.predict(before).to_series().mean())
+
+
+def test_one_player_gets_it_all():
+    moved = wf.Explainer(pl.col("x0").sin(), BEFORE).shift(BEFORE, AFTER, budget=2_000)
+    old, new = np.sin(BEFORE["x0"]), np.sin(AFTER["x0"])
+    assert moved["contribution"].item() == pytest.approx(new.mean() - old.mean())
+    assert moved["std_error"].item() == pytest.approx((old.var() / 300 + new.var() / 200) ** 0.5)
+
+
 def test_trees_too_deep_for_tables():
     """A path that asks about each of 18 features in turn, and pays only at its end."""
     tree = np.ones(1)

@@ -1,7 +1,9 @@
 """Exact means over whole tables, for the models whose scores are sums of simple parts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -13,6 +15,7 @@ from whyframe.games.called import Game
 from whyframe.games.linear import LinearGame
 from whyframe.games.players import Players
 from whyframe.games.scales import is_margin
+from whyframe.models.composite import Composite, Flat, is_called
 from whyframe.models.trees import TreeModel
 from whyframe.progress import Advance
 
@@ -38,15 +41,41 @@ class Tallies(Protocol):
 def tallies_for(game: Game, players: Players, outputs: tuple[int, ...]) -> Tallies | None:
     """None if the model has no short cut. The game needs a background, but any will do."""
     if isinstance(game, LinearGame):
-        return _LinearTallies(game, players, outputs) if game.closed_form() else None
-    return tree_tallies(game, players, outputs)
+        terms = partial(_linear_terms, game, players, outputs)
+        return _WithTerms(None, terms) if game.closed_form() else None
+    if (flat := _as_sum(game)) is None:
+        return tree_tallies(game, players, outputs)
+    trees = None if flat.trees is None else _tabulated(flat.trees, players, outputs)
+    if trees is None and flat.trees is not None:
+        return None
+    return _WithTerms(trees, partial(_member_terms, flat, players, outputs))
 
 
 def tree_tallies(game: Game, players: Players, outputs: tuple[int, ...]) -> "TreeTallies | None":
-    """None unless the scores are a sum of trees that are shallow enough to tabulate."""
+    """None unless all that the players of some trees do is add them up, and those fit in tables."""
     model = game.model
-    if not isinstance(model, TreeModel) or not is_margin(model, game.scale):
+    if isinstance(model, TreeModel):
+        return _tabulated(model, players, outputs) if is_margin(model, game.scale) else None
+    if (flat := _as_sum(game)) is None or flat.trees is None:
         return None
+    of_others = players.behind([tuple(member.places) for _, member in flat.others])
+    of_trees = players.behind(flat.trees.encoder.sources)
+    apart = set(chain(*of_others)).isdisjoint(chain(*of_trees))
+    return _tabulated(flat.trees, players, outputs) if apart else None
+
+
+def _as_sum(game: Game) -> Flat | None:
+    """The parts of a model that adds up trees, linear members and an offset."""
+    if not isinstance(game.model, Composite):
+        return None
+    recipe = game.model.recipe(game.scale)
+    is_sum = recipe.is_sum and not any(map(is_called, recipe.members()))
+    return game.model.flat(game.scale) if is_sum else None
+
+
+def _tabulated(
+    model: TreeModel, players: Players, outputs: tuple[int, ...]
+) -> "TreeTallies | None":
     owners = players.behind(model.encoder.sources)
     if any(len(members) > 1 for members in owners):
         return None
@@ -96,25 +125,55 @@ class _Rows:
         return self.rows.height
 
 
+def _linear_terms(
+    game: LinearGame, players: Players, outputs: tuple[int, ...], rows: pl.DataFrame
+) -> Floats:
+    terms = np.asarray(game.shapley(_Rows(rows, players), outputs).values, np.float64)
+    terms[:, 0] += game.base()[list(outputs)]
+    return terms
+
+
+def _member_terms(
+    flat: Flat, players: Players, outputs: tuple[int, ...], rows: pl.DataFrame
+) -> Floats:
+    terms = np.zeros((len(outputs), len(players), rows.height))
+    for player, lines in zip(players.of_column(), flat.terms(rows).swapaxes(0, 1), strict=True):
+        terms[:, player] += lines[list(outputs)]
+    if flat.trees is None:
+        terms[:, 0] += flat.intercept[list(outputs), None]
+    return terms
+
+
+@dataclass
+class _Sums:
+    trees: _native.Tally | None
+    #: (outputs, players): the weighted sum of each term.
+    terms: Any = 0.0
+    weight: float = 0.0
+
+
 @dataclass(frozen=True)
-class _LinearTallies:
-    """A term's shift is the change in its mean, whatever background it is measured from."""
+class _WithTerms:
+    """Any trees, and a term for each player. A term's shift is the change in its mean."""
 
-    game: LinearGame
-    players: Players
-    outputs: tuple[int, ...]
+    trees: TreeTallies | None
+    #: (outputs, players, rows). With the trees, they add up to the scores.
+    terms: Callable[[pl.DataFrame], Floats]
 
-    def start(self) -> Floats:
-        """For each output, the weighted sums of the players' terms, of the scores, and of 1."""
-        return np.zeros((len(self.outputs), len(self.players) + 2))
+    def start(self) -> _Sums:
+        return _Sums(None if self.trees is None else self.trees.start())
 
-    def add(self, tally: Floats, rows: pl.DataFrame, weights: Floats | None) -> None:
+    def add(self, tally: _Sums, rows: pl.DataFrame, weights: Floats | None) -> None:
+        if self.trees is not None and tally.trees is not None:
+            self.trees.add(tally.trees, rows, weights)
         weights = np.ones(rows.height) if weights is None else weights
-        solved = self.game.shapley(_Rows(rows, self.players), self.outputs)
-        tally[:, :-2] += (solved.values * weights).sum(axis=2)
-        tally[:, -2] += (solved.scores[list(self.outputs)] * weights).sum(axis=1)
-        tally[:, -1] += weights.sum()
+        tally.terms += (self.terms(rows) * weights).sum(axis=2)
+        tally.weight += weights.sum()
 
-    def shift(self, before: Floats, after: Floats) -> Shift:
-        old, new = before / before[:, -1:], after / after[:, -1:]
-        return Shift((new - old)[:, :-2], np.column_stack([old[:, -2], new[:, -2]]))
+    def shift(self, before: _Sums, after: _Sums) -> Shift:
+        old, new = before.terms / before.weight, after.terms / after.weight
+        values, means = new - old, np.column_stack([old.sum(axis=1), new.sum(axis=1)])
+        if self.trees is None or before.trees is None or after.trees is None:
+            return Shift(values, means)
+        of_trees = self.trees.shift(before.trees, after.trees)
+        return Shift(values + of_trees.values, means + of_trees.means)

@@ -133,7 +133,7 @@ def _by_scoring(
         sums = table.sums(subject.game.change(rows, columns), weights)
         if advance is not None:
             advance(2 * rows.height / (len(chosen) * (len(chosen) + 1)))
-        return sums[outputs] / weights.sum()
+        return sums[outputs] / float(weights.sum())
 
     def variance(values: Floats) -> Floats:
         gaps = values - np.average(values, axis=1, weights=weights, keepdims=True)

@@ -34,6 +34,7 @@ _DEFAULT_BUDGET, _FEWEST_PAIRS = 1_000_000, 32
 _ERROR_ROWS = 2_048
 #: The most cells of each side that are kept to draw pairs from.
 _SAMPLE_CELLS = 1 << 21
+_MOST_ENUMERATED = 16
 
 Table = pl.DataFrame | pl.LazyFrame
 
@@ -74,7 +75,8 @@ def shift(
     def measure(scores: Floats, truth: Floats) -> Floats:
         return outputs.scores(scores, subject.unit) if losses is None else losses(scores, truth)
 
-    size = _ERROR_ROWS if tallies else max(_SAMPLE_CELLS // first.width, _ERROR_ROWS)
+    drawn = 0 if tallies else min(_SAMPLE_CELLS // first.width, budget // pair_cost(count))
+    size = max(drawn, _ERROR_ROWS)
     heights = [table.height for table in tables if isinstance(table, pl.DataFrame)]
     streams = map(np.random.default_rng, np.random.SeedSequence(seed).spawn(2))
     with tracking(lambda: sum(heights) if len(heights) == 2 else None, progress) as advance:
@@ -161,7 +163,7 @@ def _solve(
     count, whole = before.rows * after.rows, before.is_whole and after.is_whole
     if whole and count <= budget and pairs.has_closed_form():
         found = pairs.by_closed_form()
-    elif whole and count << pairs.players <= budget:
+    elif whole and pairs.players <= _MOST_ENUMERATED and count << pairs.players <= budget:
         found = pairs.by_enumeration()
     else:
         found = pairs.by_sampling(budget // pair_cost(pairs.players), np.random.default_rng(seed))

@@ -126,6 +126,8 @@ class Pairs:
 
     def _worths(self, new: Integers, old: Integers, masks: Masks) -> Floats:
         """(outputs, pairs, coalitions), from masks that are (pairs, coalitions, players)."""
+        if not masks.size:  # One player has no steps between the two ends.
+            return np.empty((len(self.after.mean), *masks.shape[:2]))
         labels = self.after.sample.truth[:, new, None], self.before.sample.truth[:, old, None]
         truth = np.where(masks[..., -1], *labels)
         return self.measure(self._hybrids.of_pairs(new, old, masks), truth)

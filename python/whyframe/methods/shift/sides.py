@@ -72,11 +72,11 @@ class Side:
     def shares(self) -> Floats:
         """The part of the cohort that each sampled row stands for."""
         weights = np.maximum(self.sample.weights, self.threshold)
-        return weights / weights.sum()
+        return weights / float(weights.sum())
 
     @property
     def mean(self) -> Floats:
-        return np.asarray(self.total) / self.weight
+        return np.asarray(self.total / self.weight)
 
     @property
     def column_means(self) -> Floats:

@@ -34,7 +34,8 @@ class Ordered:
         self._values, self._rows, places = np.unique(
             numbers, return_index=True, return_inverse=True
         )
-        self._counts = np.bincount(places, None if weights is None else as_counts(weights)) + 0.0
+        of_rows = None if weights is None else as_counts(weights)
+        self._counts = np.bincount(places, of_rows).astype(np.float64)
         finite = np.isfinite(self._values)
         known, counts = self._values[finite], self._counts[finite]
         if not finite.any():
