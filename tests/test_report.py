@@ -1,48 +1,137 @@
 import base64
 import gzip
+import hashlib
 import json
 import re
 import shutil
 
+import altair as alt
 import numpy as np
 import polars as pl
 import pytest
 
 import whyframe as wf
-from views.made import AWKWARD, awkward, crowd, long, pairs, people
+from views.made import AWKWARD, awkward, crowd, long, pairs, people, weighed
 
 
-def charts(path):
-    packed = re.findall(r'data-chart="(.*?)"', path.read_text("utf-8"))
+def unpacked(path, kind="chart"):
+    packed = re.findall(f'data-{kind}="(.*?)"', path.read_text("utf-8"))
     return [json.loads(gzip.decompress(base64.b64decode(text))) for text in packed]
 
 
-def test_a_report_has_every_section_and_the_right_rows(tmp_path):
-    path = wf.report(people().lazy(), tmp_path / "report.html", title="Pay <review>")
+def prose(path):
+    """The page without its scripts and charts."""
     page = path.read_text("utf-8")
-    assert re.findall("<figcaption>(.*?)<", page) == [
-        "age",
-        "job",
-        "pay",
-        "The highest prediction: row 3",
-        "A typical prediction: row 0",
-        "The lowest prediction: row 2",
+    return re.sub(r'data-(chart|stories)=".*?"', "", page[: page.index("<script")])
+
+
+def everything(path):
+    return prose(path) + json.dumps([unpacked(path), unpacked(path, "stories")])
+
+
+def named(why):
+    return why.with_columns(row=pl.format("person-{}-", "row"))
+
+
+def test_a_report_has_every_section_and_the_right_rows(tmp_path):
+    path = wf.report(people().lazy(), tmp_path / "report.html", title="Pay <review>", ids=True)
+    page, [stories] = prose(path), unpacked(path, "stories")
+    assert re.findall('<figure[^>]*data-feature="(.*?)"', page) == ["age", "job", "pay"]
+    shown = re.findall(r'data-example="(\d+)"><figcaption>(.*?):', page)
+    assert [(caption, stories["names"][at]) for at, caption in shown] == [
+        ("The highest prediction", "row 3"),
+        ("A typical prediction", "row 0"),
+        ("The lowest prediction", "row 2"),
     ]
-    assert len(charts(path)) == 8
     for words in ("<h1>Pay &lt;review&gt;", "not causes", "Correlated features"):
         assert words in page
     assert list(tmp_path.iterdir()) == [path]
 
 
-def test_kept_columns_stay_out_of_the_page(tmp_path):
-    path = wf.report(people().with_columns(note=pl.lit("a secret")), tmp_path / "report.html")
-    assert "a secret" not in path.read_text("utf-8") + json.dumps(charts(path))
+def test_ids_and_kept_columns_enter_only_when_asked_for(tmp_path):
+    why = named(crowd(40)).with_columns(note=pl.lit("a secret"))
+    plans = why.head(3).with_columns(plan=0, new_prediction=1.0)
+    extras = [plans, wf.plot.dependence(why, "z")]
+
+    def ids(**options):
+        page = everything(wf.report(why, tmp_path / "report.html", extras=extras, **options))
+        assert "a secret" not in page
+        return set(re.findall(r"person-(\d+)-", page))
+
+    assert ids() == set()
+    assert ids(rows=["person-1-", "person-30-"]) == {"1", "30"}
+    assert len(ids(ids=True)) == 40
+
+
+def test_the_page_states_its_origin_and_takes_other_results(tmp_path):
+    data = pl.DataFrame(np.random.default_rng(0).normal(size=(30, 2)), schema=["a", "b"])
+
+    def price(rows):
+        return rows["a"] * rows["b"]
+
+    explainer = wf.Explainer(price, data.head(7))
+    extras = [
+        "A <b>note</b>.",
+        explainer.permutation_importance(data, price(data), loss="mae"),
+        explainer.partial_dependence(data, "a", grid=3).to_pandas(),
+        explainer.ale(data, "a"),
+        explainer.shift(data, data + 1),
+        explainer.interaction_strength(data),
+        explainer.shap(data[0]),
+    ]
+    path = wf.report(explainer.shap(data), tmp_path / "r.html", explainer=explainer, extras=extras)
+    page = prose(path)
+    facts = dict(re.findall("<dt>(.*?)</dt><dd>(.*?)</dd>", page))
+    assert "price" in facts["Model"]
+    assert (facts["Background"], facts["Rows"]) == ("7 rows", "30")
+    assert facts["Method"].startswith("exact")
+    assert wf.__version__ in facts["Version"]
+    assert re.match(r"\d{4}-\d\d-\d\d", facts["Date"])
+    added = page[page.index('id="extras"') :]
+    assert "A &lt;b&gt;note" in added
+    assert added.count("<table>") == added.count('class="chart"') == added.count("<h3>") == 6
+
+
+def test_tables_hold_weighted_numbers_for_each_cohort(tmp_path):
+    why = weighed(people(), [3, 0, 1, 1])
+    page = prose(wf.report(why, tmp_path / "report.html", by="sex", weight="w", rows=1))
+    assert re.findall('>age</button></td><td class="number">(.*?)<', page) == [
+        "2.60",
+        "3.25",
+        "0.00",
+    ]
+    assert "3 of positive weight, weighted by w (in all 5)" in page
+    cells = re.findall("<td.*?>(.*?)</td>", page[page.index("How the cohorts differ") :])
+    assert cells[:4] == ["f", "2", "4", "3.125"]
 
 
 def test_values_that_do_not_sum_get_no_waterfalls(tmp_path):
     path = wf.report(people(method="lime").with_columns(base=0.0), tmp_path / "report.html")
-    assert len(charts(path)) == 5
+    assert len(unpacked(path)) == 5
     assert "no steps to show" in path.read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"rows": [9]}, "no row 9"),
+        ({"rows": range(101)}, "at most 100"),
+        ({"ids": "row"}, "True or False"),
+        ({"by": "town"}, "keep="),
+        ({"explainer": "model"}, "must be the Explainer"),
+        (
+            {"explainer": wf.Explainer({"a": pl.col("x"), "b": -pl.col("x")}, pl.DataFrame({"x": [1]}))},
+            "made the frame",
+        ),
+        ({"extras": [3]}, "not int"),
+        ({"extras": [alt.Chart("table.csv").mark_bar()]}, "from a URL"),
+        ({"extras": ["long " * 10**6]}, "the most is 5"),
+    ],
+)
+def test_bad_options_are_refused(options, message, tmp_path):
+    with pytest.raises(wf.WhyframeError, match=message):
+        wf.report(people().filter(feature="age"), tmp_path / "report.html", **options)
+    assert list(tmp_path.iterdir()) == []
 
 
 @pytest.mark.parametrize(
@@ -83,19 +172,25 @@ def page(browser):
     assert trouble == []
 
 
-def open_report(page, path):
-    page.goto(path.as_uri())
+def settled(page):
     page.wait_for_selector("body[data-drawn]", timeout=180_000)
     marks = page.eval_on_selector_all(
-        ".chart", "charts => charts.map(chart => chart.querySelectorAll('.role-mark path').length)"
+        ".chart:visible, .steps:visible",
+        "charts => charts.map(chart => chart.querySelectorAll('.role-mark path').length)",
     )
-    assert len(marks) == len(charts(path))
+    assert len(marks) >= 3
     assert min(marks) > 0
+    assert page.locator(".chart:empty:not([hidden] *)").count() == 0
+
+
+def open_report(page, path):
+    page.goto(path.as_uri())
+    settled(page)
 
 
 #: Pairs of labels that touch, and labels outside their drawing. Slanted ones are left out of the
 #: pairs, because their boxes overlap when they don't.
-UNREADABLE = """() => [...document.querySelectorAll('.chart svg')].flatMap(svg => {
+UNREADABLE = """() => [...document.querySelectorAll('svg:not([hidden] *)')].flatMap(svg => {
   const frame = svg.getBoundingClientRect();
   const labels = [...svg.querySelectorAll('text')]
     .filter(text => text.textContent && text.getAttribute('opacity') != '0')
@@ -142,6 +237,63 @@ def test_names_show_as_typed_in_the_page_and_its_tooltips(page, tmp_path):
 
 
 @pytest.mark.browser
+def test_a_reader_can_switch_pick_and_click(page, tmp_path):
+    why = named(pl.concat([crowd(60, output="cat"), crowd(60, seed=1, output="dog")]))
+    path = wf.report(why, tmp_path / "report.html", by="half", rows="person-7-", ids=True)
+    open_report(page, path)
+    chapter = page.locator(".chapter:visible")
+
+    def shows(figure, row, output):
+        settled(page)
+        name = page.inner_text(f"{figure} .name")
+        assert row in (name, None)
+        ends = [
+            float(text.replace("\N{MINUS SIGN}", "-"))
+            for text in page.locator(f"{figure} td:last-child").all_inner_texts()
+        ]
+        steps = wf.waterfall(why.filter(output=output), name)
+        assert ends == pytest.approx([1, *steps["end"], steps["end"][-1]], abs=1e-3)
+        assert "prediction" in page.locator(f"{figure} svg text").all_text_contents()
+        return name
+
+    shows("#chosen", "person-7-", "cat")
+    page.select_option("#output", label="dog")
+    page.select_option("#cohort", label="half = 1")
+    shows("#chosen", "person-7-", "dog")
+    odd = why.filter(output="dog", half=1)
+    sizes = chapter.locator("table.importance td:nth-child(2)").all_inner_texts()
+    assert list(map(float, sizes)) == pytest.approx(
+        wf.importance(odd)["importance"].to_list(), abs=0.006
+    )
+
+    rows = [text.split(":")[0] for text in page.locator("#row option").all_text_contents()]
+    assert set(rows) == set(odd["row"])
+    page.select_option("#row", index=5)
+    shows("#picked", rows[5], "dog")
+
+    for clicked, feature in (
+        (chapter.locator("button", has_text="town"), "town"),
+        (chapter.locator(".swarm .role-axis-label text", has_text="noise"), "noise"),
+        (chapter.locator(".features .mark-rect path").first, "x"),
+    ):
+        clicked.click()
+        settled(page)
+        assert chapter.locator(".picked figcaption").inner_text() == feature
+
+    highest = odd.filter(feature="x").top_k(1, by="contribution")["row"].item()
+    for holder in (".picked", ".swarm"):
+        page.select_option("#row", index=int(rows[0] == highest))
+        dots = chapter.locator(f"{holder} .role-mark.mark-symbol path")
+        sizes = dots.evaluate_all("dots => dots.map(dot => dot.__data__.datum.contribution ?? 0)")
+        dots.nth(int(np.argmax(sizes))).click()
+        shows("#picked", highest, "dog")
+
+    page.emulate_media(media="print")
+    assert page.locator("select:visible").count() == 0
+    assert "half = 1" in chapter.inner_text()
+
+
+@pytest.mark.browser
 def test_a_saved_chart_draws_offline(page, tmp_path):
     wf.plot.waterfall(awkward(), 0).save(tmp_path / "chart.html", embed_options={"renderer": "svg"})
     page.goto((tmp_path / "chart.html").as_uri())
@@ -159,7 +311,9 @@ def test_the_fullest_report_stays_under_5_mb(page, tmp_path):
 
     values = noise()
     why = pl.concat(long(values, noise(), output=str(at)) for at in range(11))
-    path = wf.report(why, tmp_path / "report.html")
+    ids = pl.Series([hashlib.sha256(bytes(at)).hexdigest() for at in range(12_000)])
+    why = why.with_columns(row=pl.lit(ids).gather(pl.col("row")), fifth=pl.col("row") % 5)
+    path = wf.report(why, tmp_path / "report.html", by="fifth", ids=True)
     assert path.stat().st_size < 5_000_000
     open_report(page, path)
     assert "left out: 1" in page.inner_text("body")

@@ -4,6 +4,7 @@ import io
 from xml.etree import ElementTree
 
 import polars as pl
+import vl_convert
 
 
 def layers(chart, mark):
@@ -26,3 +27,20 @@ def texts(chart):
     chart.save(file, format="svg")
     drawing = ElementTree.fromstring(file.getvalue())
     return [" ".join(text.itertext()) for text in drawing.findall(".//{*}text")]
+
+
+def marks(chart, kind):
+    """The drawn items of one kind of mark, without those of axes and legends."""
+
+    spec = chart if isinstance(chart, dict) else chart.to_dict()
+
+    def walk(node):
+        if node.get("role") in ("axis", "legend"):
+            return
+        if node.get("marktype") == kind:
+            yield from node["items"]
+        else:
+            for child in node.get("items", []):
+                yield from walk(child)
+
+    return list(walk(vl_convert.vegalite_to_scenegraph(spec)["scenegraph"]))

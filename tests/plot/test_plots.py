@@ -34,7 +34,8 @@ def test_names_and_levels_show_as_typed(plot):
     chart = plot(awkward())
     shown = "\n".join(texts(chart))
     assert [text for text in [*AWKWARD, "of </script>'\"\\"] if text not in shown] == []
-    assert "</script><b>" not in chart._repr_mimebundle_()["text/html"]
+    with alt.renderers.enable("html"):
+        assert "</script><b>" not in chart._repr_mimebundle_()["text/html"]
 
 
 @pytest.mark.parametrize("name", ["constructor", "if", "__proto__"])

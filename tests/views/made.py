@@ -107,3 +107,12 @@ def awkward():
 
 def shuffled(frame):
     return frame.sample(fraction=1.0, shuffle=True, seed=1)
+
+
+def weighed(why, weights):
+    return why.with_columns(w=pl.lit(pl.Series(weights)).gather(pl.col("row")))
+
+
+def repeated(why):
+    copies = why.with_columns(copy=pl.int_ranges("w")).filter(pl.col("w") > 0).explode("copy")
+    return copies.with_columns(row=pl.col("row") * 10 + pl.col("copy"))

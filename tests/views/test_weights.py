@@ -1,21 +1,11 @@
 """Whole weights equal repeated rows, and weights that mean nothing are refused."""
 
 import numpy as np
-import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
 import whyframe as wf
-from views.made import crowd, long, pairs, people
-
-
-def weighed(why, weights):
-    return why.with_columns(w=pl.lit(pl.Series(weights)).gather(pl.col("row")))
-
-
-def repeated(why):
-    copies = why.with_columns(copy=pl.int_ranges("w")).filter(pl.col("w") > 0).explode("copy")
-    return copies.with_columns(row=pl.col("row") * 10 + pl.col("copy"))
+from views.made import crowd, long, pairs, people, repeated, weighed
 
 
 @pytest.mark.parametrize("view", [wf.importance, wf.beeswarm])

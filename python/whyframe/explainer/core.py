@@ -13,6 +13,7 @@ from whyframe.frames.batch import LocalMethod
 from whyframe.frames.lazy import run_local
 from whyframe.games.scales import Scale
 from whyframe.methods.predict import Predict
+from whyframe.naming import name_of
 from whyframe.subject import Names, Subject, as_names
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ class Core:
         weight: str | None = None,
         offset: str | None = None,
     ) -> None:
+        self._model_name = name_of(model)
         self._subject = Subject.read(
             model, background, scale, outputs, labels, groups, features, categories, weight, offset
         )

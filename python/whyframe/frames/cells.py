@@ -41,7 +41,11 @@ def _joined(members: Sequence[pl.Series]) -> pl.Series:
 
 
 class Cells:
-    """A column for each player. A missing value, null or NaN, has neither value nor level."""
+    """A column for each player. A missing value, null or NaN, has neither value nor level.
+
+    An ordered category has both: its value is the position of its level, which no stored frame
+    would otherwise remember.
+    """
 
     def __init__(self, shown: Sequence[pl.Series], players: Players) -> None:
         self.columns = shown
@@ -55,6 +59,7 @@ class Cells:
         else:
             dtypes = [column.dtype for column in self.columns]
         self.numeric = tuple(map(_NUMERIC.__contains__, map(type, dtypes)))
+        self._any_ordered = pl.Enum in map(type, dtypes)
 
     def whole(self, player: int) -> tuple[pl.Series, pl.Series]:
         """A player's values and levels for every row, sharing buffers wherever they can."""
@@ -76,13 +81,24 @@ class Cells:
             return (column.fill_nan(None) if has_nan else column).cast(pl.Float64)
 
         return [
-            (values(column), no_levels) if numeric else (no_values, cell_text(column).cast(LABEL))
+            (values(column), no_levels)
+            if numeric
+            else (self._positions(column), cell_text(column).cast(LABEL))
             for column, numeric in zip(self.columns, self.numeric, strict=True)
         ]
+
+    def _positions(self, column: pl.Series) -> pl.Series:
+        if not isinstance(column.dtype, pl.Enum):
+            return self.no_values
+        return nameless(column).to_physical().cast(pl.Float64)
 
     def pick(self, places: "Places") -> tuple[pl.Series, pl.Series]:
         """The value and level at each of some places."""
         values = pl.Series("value", self._values().take(places.values), nan_to_null=True)
+        if self._any_ordered:
+            labelled = (self.columns[at] for at, numeric in enumerate(self.numeric) if not numeric)
+            positions = pl.concat([_NO_VALUE, *map(self._positions, labelled)])[places.levels]
+            values = values.zip_with(positions.is_null(), positions)
         return values, self._levels()[places.levels]
 
     def _values(self) -> Floats:

@@ -1,20 +1,38 @@
 """The beeswarm, with a key to its colours beside each feature."""
 
 import math
+from dataclasses import dataclass, replace
+from itertools import count
 from typing import Any
 
 import altair as alt
 import polars as pl
 
 from whyframe.plot import style
-from whyframe.plot.figure import Figure, facet, in_layers, panel
-from whyframe.plot.labels import MISSING, contribution_title, number, term_name, text_width
-from whyframe.views.beeswarm import leading, rank_extents, swarm
+from whyframe.plot.figure import Figure, check_drawable, facet, in_layers, panel
+from whyframe.plot.labels import (
+    MISSING,
+    contribution_title,
+    not_shown,
+    number,
+    term_name,
+    text_width,
+    unit_text,
+)
+from whyframe.plot.notebook import MOST_BYTES
+from whyframe.plot.shortening import shortened
+from whyframe.views.beeswarm import Grain, leading, rank_extents, swarm
 from whyframe.views.importance import check_top
 from whyframe.views.long_frame import By, LongFrame, Why, read
+from whyframe.views.times import DAY
 
-_STEP = 38
-_MOST_LEVELS = 6
+_STEP, _SMALL_STEP = 38, 30
+#: With more panels than this, they are small and stand in rows, which share names and a key.
+_MOST_LARGE = 2
+_MOST_COLUMNS, _ROW_WIDTH = 5, 640
+#: The dots of all small panels together.
+_DOTS = 5_000
+_MOST_LEVELS, _LONGEST_LEVEL = 6, 40
 #: Letters of a level in a tooltip. Free text would otherwise make up most of a page.
 _LONGEST_TIP = 80
 # The key's layout, in pixels from the right edge of the panel.
@@ -24,13 +42,50 @@ _RAMP_LEFT, _RAMP_DOTS, _RAMP_GAP = 70, 12, 5
 
 
 def beeswarm(why: Why, *, top: int | None = 15, by: By = (), weight: str | None = None) -> Figure:
-    """Draw the spread of each leading feature's contributions. See `whyframe.beeswarm`."""
+    """Draw the spread of each leading feature's contributions. See `whyframe.beeswarm`.
+
+    All panels show the features that lead overall, in one order.
+    """
     check_top(top)
-    return draw_beeswarm(*rank_extents(read(why, by, weight)), top)
+    chart = draw_beeswarm(*rank_extents(read(why, by, weight)), top)
+    chart.usermeta = {MOST_BYTES: 248_000}
+    return chart
 
 
-def draw_beeswarm(lines: LongFrame, ranked: pl.DataFrame, top: int | None) -> Figure:
-    view = swarm(lines, leading(lines, ranked, top))
+@dataclass(frozen=True)
+class _Layout:
+    columns: int
+    width: int
+    step: int
+    #: The swarms, from the top.
+    names: list[str]
+    #: A line for the axis's title, if features are left out.
+    left_out: list[str]
+    weighted: bool
+
+
+def draw_beeswarm(
+    lines: LongFrame, ranked: pl.DataFrame, top: int | None, grain: Grain | None = None
+) -> Figure:
+    check_drawable(ranked)
+    shown, panels = leading(lines, ranked, top), ranked.n_unique(lines.panel)
+    order = shown.sort("place").select(lines.term).unique(maintain_order=True)
+    columns, width, step = 1, style.WIDTH + 40, _STEP
+    if panels > _MOST_LARGE:
+        columns = math.ceil(panels / math.ceil(panels / _MOST_COLUMNS))
+        width, step = _ROW_WIDTH // columns, _SMALL_STEP
+        grain = Grain(width // 5, max(width // 5 + 1, _DOTS // shown.height))
+    layout = _Layout(
+        columns,
+        width,
+        step,
+        list(map(term_name, order.iter_rows(named=True))),
+        not_shown(
+            ranked.n_unique(lines.term) - order.height, "effect" if lines.paired else "feature"
+        ),
+        lines.weight is not None,
+    )
+    view = swarm(lines, shown, grain)
     terms = view.select(lines.term).unique()
     names = pl.Series("name", map(term_name, terms.iter_rows(named=True)), pl.String)
     contribution, axis = pl.col("contribution"), ["output", "scale"]
@@ -41,20 +96,54 @@ def draw_beeswarm(lines: LongFrame, ranked: pl.DataFrame, top: int | None) -> Fi
     )
     colors = _level_colors(dots)
     dots = dots.join(colors, on=["name", "level"], how="left", maintain_order="left")
-    return facet(dots, _draw, lines.by, columns=1)
+    places = count()
+
+    def draw(part: pl.DataFrame) -> Figure:
+        column = next(places) % columns
+        keyed = part if columns == 1 else dots if column == columns - 1 else None
+        return _draw(part, layout, keyed, named=column == 0)
+
+    return facet(
+        dots,
+        draw,
+        lines.by,
+        columns=columns,
+        spacing=32 if columns == 1 else 16,
+        letters=width // 7,
+    )
 
 
 def _level_colors(dots: pl.DataFrame) -> pl.DataFrame:
     """Colours for each feature's commonest levels, as many as fit in two lines of the key."""
-    counts = dots.drop_nulls("level").select("name", "level", rows="level_rows").unique()
+    counts = (
+        dots.drop_nulls("level")
+        .group_by("name", "level")
+        .agg(pl.col("level_rows", "position").max())
+    )
     colors = []
-    for (name,), part in counts.sort("rows", "level", descending=[True, False]).group_by("name"):
-        levels = part["level"][:_MOST_LEVELS].to_list()
+    ranked = counts.sort("level_rows", "level", descending=[True, False])
+    for (name,), part in ranked.group_by("name"):
+        ordered = not part["position"].has_nulls()
+        short = shortened(part["level"][:_MOST_LEVELS], _LONGEST_LEVEL)
+        part = part.with_columns(text=pl.col("level").replace(short))
+        kept = part.sort("position") if ordered else part[:_MOST_LEVELS]
         # Room is kept for the two entries that any panel may need.
-        while len(levels) > 1 and _flow([*levels, "others", "missing"])[-1][1] > 1:
-            levels.pop()
-        colors += [(name, level, style.LEVELS[at], at) for at, level in enumerate(levels)]
-    schema = {"name": pl.String, "level": pl.String, "color": pl.String, "place": pl.Int64}
+        while len(kept) > 1 and _flow([*kept["text"], "others", "missing"])[-1][1] > 1:
+            kept = kept[:-1]
+        if ordered:
+            # Every level has its shade. A key without room for them all names the first and last.
+            named = range(len(part)) if len(kept) == len(part) else (0, len(part) - 1)
+            kept, palette = part.sort("position"), style.ramp_colors(len(part))
+        else:
+            named, palette = range(len(kept)), list(style.LEVELS)
+        colors += [
+            (name, level, palette[at], at, text if at in named else None)
+            for at, (level, text) in enumerate(kept["level", "text"].iter_rows())
+        ]
+    schema = dict.fromkeys(["name", "level", "color"], pl.String) | {
+        "place": pl.Int64,
+        "text": pl.String,
+    }
     return pl.DataFrame(colors, schema=schema, orient="row")
 
 
@@ -71,23 +160,29 @@ def _flow(texts: list[str]) -> list[tuple[float, int]]:
     return places
 
 
-def _contribution_axis(first: dict[str, Any]) -> alt.X:
+def _contribution_axis(first: dict[str, Any], layout: _Layout) -> alt.X:
     least, most, bend = first["least"], first["most"], first["bend"]
-    title = contribution_title(first["scale"], first["output"])
+    title, small = contribution_title(first["scale"], first["output"]), layout.columns > 1
+    if small:
+        title = contribution_title(first["scale"], "(all)")  # The heading names the output.
+    letters = layout.width // 6
     if not bend:
         room = 0.02 * (most - least) or 1
         scale = alt.Scale(domain=[least - room, most + room], nice=False)
-        return alt.X("contribution:Q", scale=scale, axis=style.number_axis(title, grid=False))
+        titles = style.lines_of([title, *layout.left_out], letters)
+        axis = style.number_axis(titles, grid=False, tickCount=3 if small else 6)
+        return alt.X("contribution:Q", scale=scale, axis=axis)
     least, most = 1.15 * min(least, -bend), 1.15 * max(most, bend)
     powers = range(math.floor(math.log10(bend)), math.ceil(math.log10(max(most, -least))) + 1)
-    steps = (1, 3) if len(powers) < 6 else (1,)
+    steps = (1, 3) if len(powers) < 6 and not small else (1,)
     sizes = [size for power in powers for step in steps if (size := step * 10.0**power) > bend / 2]
     ticks = sorted(tick for tick in (0, *sizes, *(-size for size in sizes)) if least < tick < most)
     return alt.X(
         "contribution:Q",
         scale=alt.Scale(domain=[least, most], nice=False, type="symlog", constant=bend),
         axis=style.number_axis(
-            f"{title} (logarithmic away from 0)",
+            style.lines_of([f"{title} (logarithmic away from 0)", *layout.left_out], letters),
+            labelOverlap="greedy",
             values=ticks,
             tickCount=len(ticks),
             format=",.12~g",
@@ -95,33 +190,39 @@ def _contribution_axis(first: dict[str, Any]) -> alt.X:
     )
 
 
-def _draw(view: pl.DataFrame) -> Figure:
-    first = view.row(0, named=True)
-    names = view["name"].unique(maintain_order=True).to_list()
-    x = _contribution_axis(first)
+def _draw(
+    view: pl.DataFrame, layout: _Layout, keyed: pl.DataFrame | None, *, named: bool
+) -> Figure:
+    """`keyed` are the dots that the panel's key must explain, if it has one."""
+    first, names = view.row(0, named=True), layout.names
+    x = _contribution_axis(first, layout if named else replace(layout, left_out=[]))
     y = alt.Y(
         "feature:N",
         scale=alt.Scale(domain=names, type="point", padding=0.5),
-        axis=style.name_axis(grid=True, gridColor=style.GRID),
+        axis=style.name_axis(
+            names=names if named else (), labels=named, grid=True, gridColor=style.GRID
+        ),
     )
+    links = ["example"] if view["example"].count() else []
     dots = view.select(
         "contribution",
         "shade",
         pl.col("level").str.head(_LONGEST_TIP),
         "rows",
+        *links,
         feature="name",
-        dy=(pl.col("offset") * _STEP).round(1),
+        dy=(pl.col("offset") * layout.step).round(1),
         color=pl.col("color").fill_null(style.GREY),
-        value=pl.col("low") + pl.col("shade") * (pl.col("high") - pl.col("low")),
+        value=_shade_texts(view),
     )
     chart = alt.Chart().encode(x=x, y=y)
     look: dict[str, Any] = {"aria": False, "yOffset": alt.expr("datum.dy")}
     shaded = alt.Color("shade:Q", scale=alt.Scale(domain=[0, 1], range=style.RAMP), legend=None)
-    tips = [style.amount_tip(), alt.Tooltip("rows:Q", format=",")]
-    circles = chart.mark_circle(size=17, opacity=0.9, **look)
+    tips = [style.amount_tip(), style.rows_tip(layout.weighted)]
+    circles = chart.mark_circle(size=17 if layout.columns == 1 else 11, opacity=0.9, **look)
     numeric = circles.encode(
         color=shaded,
-        tooltip=["feature:N", alt.Tooltip("value:Q", title="value, about", format=",.3~r"), *tips],
+        tooltip=["feature:N", alt.Tooltip("value:N", title="value, about"), *tips],
     )
     levels = circles.encode(
         fill=alt.Fill("color:N", scale=None), tooltip=["feature:N", "level:N", *tips]
@@ -138,10 +239,23 @@ def _draw(view: pl.DataFrame) -> Figure:
             .drop("shade", "value", "color")
             .with_columns(level=pl.lit(MISSING)),
         ),
-        *_key(view, y, shaded),
-        width=style.WIDTH + 40,
-        height=_STEP * len(names),
+        *([] if keyed is None else _key(keyed, y, shaded)),
+        width=layout.width,
+        height=layout.step * len(names),
     )
+
+
+def _shade_texts(view: pl.DataFrame) -> pl.Series:
+    """About the value that each dot's shade stands for."""
+    value = pl.col("low") + pl.col("shade") * (pl.col("high") - pl.col("low"))
+    values = view.select("unit", value=value)
+    distinct = values.drop_nulls().unique()
+    texts = [
+        number(at, 3) if unit == "number" else unit_text(at, unit)
+        for unit, at in distinct.iter_rows()
+    ]
+    named = distinct.with_columns(text=pl.Series(texts, dtype=pl.String))
+    return values.join(named, on=["unit", "value"], how="left", maintain_order="left")["text"]
 
 
 def _key(view: pl.DataFrame, y: alt.Y, shaded: alt.Color) -> list[alt.Chart]:
@@ -170,10 +284,10 @@ def _key(view: pl.DataFrame, y: alt.Y, shaded: alt.Color) -> list[alt.Chart]:
 
 def _entries(dots: pl.DataFrame) -> list[dict[str, Any]]:
     """The marks and texts of one feature's key."""
-    levels = dots.drop_nulls("color").unique("level").sort("place")
+    levels = dots.drop_nulls("text").unique("level").sort("place")
     symbols: list[dict[str, Any]] = [
         {"kind": "level", "color": color, "text": level}
-        for level, color in levels["level", "color"].iter_rows()
+        for level, color in levels["text", "color"].iter_rows()
     ]
     if dots["level"].count() > dots["color"].count():
         symbols.append({"kind": "level", "color": style.GREY, "text": "others"})
@@ -195,8 +309,12 @@ def _entries(dots: pl.DataFrame) -> list[dict[str, Any]]:
 def _ramp(dot: dict[str, Any]) -> tuple[list[dict[str, Any]], float]:
     """The entries that show a numeric feature's shades, and where they end."""
     low, high = dot["low"], dot["high"]
-    low_text = f"≤ {number(low)}" if dot["lower"] else number(low)
-    high_text = f"≥ {number(high)}" if dot["higher"] else number(high)
+    # Over weeks, the hour adds nothing.
+    unit = "date" if dot["unit"] == "moment" and high - low > 14 * DAY else dot["unit"]
+    if unit in ("moment", "time") and high - low > 3600:
+        low, high = 60 * round(low / 60), 60 * round(high / 60)
+    low_text = "≤ " * bool(dot["lower"]) + unit_text(low, unit)
+    high_text = "≥ " * bool(dot["higher"]) + unit_text(high, unit)
     left = max(_RAMP_LEFT, _KEY_LEFT + 4 + text_width(low_text, style.SMALL_FONT_SIZE))
     shades = [at / (_RAMP_DOTS - 1) for at in range(_RAMP_DOTS)] if high > low else [0.5]
     right = left + _RAMP_GAP * (len(shades) - 1) + 9

@@ -6,7 +6,7 @@ import polars as pl
 from whyframe.frames.schema import LABEL, OTHER
 from whyframe.plot import style
 from whyframe.plot.figure import Figure, check_drawable, facet, panel
-from whyframe.plot.labels import amounts, contribution_title, term_label
+from whyframe.plot.labels import amounts, contribution_title, term_labels
 from whyframe.plot.waterfall import draw_waterfall
 from whyframe.views.importance import among_first, check_top
 from whyframe.views.long_frame import Why, check_columns, read
@@ -83,7 +83,7 @@ def _draw_spreads(view: pl.DataFrame) -> Figure:
     lines = view.select(
         *_SPREAD,
         "contribution",
-        label=pl.Series([term_label(line) for line in view.iter_rows(named=True)]),
+        label=pl.Series(term_labels(view.to_dicts())),
         text=pl.Series(amounts(view["contribution"], signed=True)),
         right=pl.max_horizontal("highest", 0.0),
     )
@@ -99,7 +99,7 @@ def _draw_spreads(view: pl.DataFrame) -> Figure:
         y=alt.Y("label:N", scale=alt.Scale(domain=list(lines["label"])), axis=style.name_axis()),
         tooltip=["label:N", *tips],
     )
-    box = chart.mark_bar(size=8, color="white", stroke=style.INK, strokeWidth=1, aria=False)
+    box = chart.mark_bar(size=8, color=style.PAPER, stroke=style.INK, strokeWidth=1, aria=False)
     return panel(
         chart.mark_bar(size=style.STEP - 8, cornerRadius=2).encode(color=style.sign_color()),
         style.zero_rule(),

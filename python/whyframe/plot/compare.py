@@ -17,6 +17,7 @@ from whyframe.plot.labels import (
     term_name,
     term_values,
 )
+from whyframe.plot.shortening import shortened
 from whyframe.views.long_frame import Why, read
 from whyframe.views.waterfall import BASE, contrast
 
@@ -53,14 +54,17 @@ def _draw(view: pl.DataFrame) -> Figure:
             ["" if line["feature"] in (OTHER, BASE) else term_values(line) for line in lines]
         ),
     )
+    bars = bars.with_columns(brief=pl.col("value").replace(shortened(bars["value"], 30)))
     features = bars["feature"].unique(maintain_order=True).to_list()
     height = len(features) * (_BAR * len(names) + 12)
     y = alt.Y("feature:N", scale=style.bar_scale(features))
     colors = alt.Scale(domain=names, range=list(style.LEVELS[: len(names)]))
     tips = ["row:N", "feature:N", "value:N", *map(style.amount_tip, ["contribution", "difference"])]
 
-    by_feature = alt.Chart(bars).encode(y=y.axis(style.name_axis()), yOffset=BY_PLACE)
-    key = style.legend(quantity(first["scale"], first["output"]), orient="top", columns=4)
+    by_feature = alt.Chart(bars).encode(y=y.axis(style.name_axis(names=features)), yOffset=BY_PLACE)
+    key = style.legend(
+        quantity(first["scale"], first["output"]), names=names, orient="top", columns=4
+    )
     title = contribution_title(first["scale"], first["output"])
     side_by_side = panel(
         by_feature.mark_bar().encode(
@@ -68,7 +72,7 @@ def _draw(view: pl.DataFrame) -> Figure:
             color=alt.Color("row:N", scale=colors, legend=key),
             tooltip=tips,
         ),
-        style.text_marks(by_feature, dx=10).encode(x=alt.value("width"), text="value:N"),
+        style.text_marks(by_feature, dx=10).encode(x=alt.value("width"), text="brief:N"),
         style.zero_rule(),
         width=340,
         height=height,

@@ -1,13 +1,14 @@
 """Where a dependence plot puts each row along its horizontal axis."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from whyframe.plot.labels import MISSING, number
+from whyframe.plot.labels import MISSING, unit_text
+from whyframe.plot.ruler import Ruler
 from whyframe.views.beeswarm import GOLDEN, evenly
+from whyframe.views.times import Unit, with_times
 
 RARE = "(other levels)"
 _MOST_SLOTS = 30
@@ -15,36 +16,30 @@ _MOST_SLOTS = 30
 _FEW_VALUES = 12
 #: So does one with up to this many if they are evenly spaced, as slots are.
 _FEW_STEPS = 24
+#: Times get slots only if there are this few.
+_FEW_TIMES = 4
 
 
 @dataclass(frozen=True)
 class NumberLine:
     """A numeric axis, with a place beyond its end for missing values."""
 
-    least: float
-    most: float
+    ruler: Ruler
     has_missing: bool
 
     @property
     def span(self) -> float:
-        return self.most - self.least
+        return self.ruler.span
 
     @property
     def missing_at(self) -> float:
-        return self.most + 0.14 * self.span
+        return self.ruler.ends[1] + 0.16 * self.span
 
     @property
     def domain(self) -> list[float]:
-        end = self.missing_at + 0.06 * self.span if self.has_missing else self.most
-        return [self.least - 0.03 * self.span, end + 0.03 * self.span]
-
-    @property
-    def ticks(self) -> list[float]:
-        """Round numbers within the values, so that none falls where the missing ones are."""
-        unit = 10.0 ** math.floor(math.log10(self.span / 7))
-        step = next(unit * size for size in (1, 2, 5, 10) if self.span / (unit * size) <= 7)
-        first, last = self.least - 0.03 * self.span, self.most + 0.03 * self.span
-        return [step * at for at in range(math.ceil(first / step), math.floor(last / step) + 1)]
+        first, last = self.ruler.ends
+        end = self.missing_at + 0.06 * self.span if self.has_missing else last
+        return [first - 0.03 * self.span, end + 0.03 * self.span]
 
 
 @dataclass(frozen=True)
@@ -58,18 +53,20 @@ class Slots:
         return [0, len(self.labels)]
 
 
-def lay_out(view: pl.DataFrame) -> tuple[NumberLine | Slots, pl.DataFrame]:
+def lay_out(view: pl.DataFrame, *, weighted: bool) -> tuple[NumberLine | Slots, pl.DataFrame]:
     """Choose one axis for a view's panels, and add each line's `x`, and its `slot` if any."""
+    view, unit = with_times(view)
     values = view["value"].fill_nan(None)
     distinct = np.unique(values.filter(values.is_finite()).to_numpy())
     few = _FEW_STEPS if np.unique(np.diff(distinct[: _FEW_STEPS + 1])).size == 1 else _FEW_VALUES
-    if not view["level"].count() and distinct.size > few:
-        axis = NumberLine(float(distinct[0]), float(distinct[-1]), values.has_nulls())
+    if not view["level"].count() and distinct.size > (few if unit == "number" else _FEW_TIMES):
+        weights = view["weight"] if weighted else None
+        axis = NumberLine(Ruler.of(values, unit, weights), values.has_nulls())
         return axis, view.with_columns(
-            x=values.clip(axis.least, axis.most).fill_null(axis.missing_at),
+            x=axis.ruler.place(values).fill_null(axis.missing_at),
             slot=pl.when(values.is_null()).then(pl.lit(MISSING)),
         )
-    texts = value_texts(values, view["level"])
+    texts = value_texts(values, view["level"], unit)
     labels = _slot_labels(view.with_columns(text=texts))
     slots = texts.replace_strict(labels, labels, default=RARE).zip_with(
         texts.is_not_null(), pl.Series([MISSING])
@@ -79,10 +76,10 @@ def lay_out(view: pl.DataFrame) -> tuple[NumberLine | Slots, pl.DataFrame]:
     return Slots(labels), view.with_columns(slot=slots, x=slots.replace_strict(labels, places))
 
 
-def value_texts(values: pl.Series, levels: pl.Series) -> pl.Series:
+def value_texts(values: pl.Series, levels: pl.Series, unit: Unit = "number") -> pl.Series:
     """Levels, or else numbers as text. Null where missing."""
     distinct = values.drop_nulls().drop_nans().unique()
-    texts = [number(value) for value in distinct]
+    texts = [unit_text(value, unit) for value in distinct]
     if len(set(texts)) < len(texts):
         texts = [repr(value) for value in distinct]
     numbers = values.replace_strict(distinct, texts, default=None, return_dtype=pl.String)
@@ -90,16 +87,17 @@ def value_texts(values: pl.Series, levels: pl.Series) -> pl.Series:
 
 
 def _slot_labels(view: pl.DataFrame) -> list[str]:
-    """The commonest labels: numbers and dates in their order, others by their mean contribution."""
-    text = pl.col("text")
+    """The commonest labels, in their own order if they have one, or else by mean contribution."""
+    text, weight = pl.col("text"), pl.col("weight")
+    first = pl.col("output") == view["output"][0]
     labels = (
         view.lazy()
         .filter(text.is_not_null())
         .group_by(text)
         .agg(
-            pl.len(),
+            weight.sum().alias("len"),
             pl.col("value").first(),
-            mean=pl.col("contribution").filter(pl.col("output") == view["output"][0]).mean(),
+            mean=(pl.col("contribution") * weight).filter(first).sum() / weight.filter(first).sum(),
         )
         .sort("len", text, descending=[True, False])
         .head(_MOST_SLOTS)
@@ -128,14 +126,16 @@ def spread_out(lines: pl.DataFrame, width: float, *, side_by_side: bool) -> pl.D
     crowd = pl.col("len")
     shapes = (
         slotted.group_by("slot", "lane", "height")
-        .len()
+        .agg(len=pl.col("copies").sum())
         .select(
             "slot",
             "lane",
             "height",
             centre=((pl.col("lane").rank("dense").over("slot") - 0.5) / lanes - 0.5) * width,
             # A handful of rows stay close together, and a single one stays in the middle.
-            reach=((crowd - 1) / crowd.max().over("slot", "lane").clip(30)).sqrt() * width / lanes,
+            reach=((crowd - 1).clip(0) / crowd.max().over("slot", "lane").clip(30)).sqrt()
+            * width
+            / lanes,
         )
     )
     across = evenly(GOLDEN) - 0.5

@@ -1,11 +1,11 @@
-"""From layers to a finished chart: panels side by side, and HTML that is safe to open.
+"""From layers to a finished chart: panels side by side, under headings.
 
 Users' text may go in a chart's data, in titles and in a scale's domain. It must never become a
-field's name, a tooltip's title or part of an expression, all of which Vega parses. Bars take
-`stack=None`, because Vega's stacking fails on a name such as `constructor`.
+field's name, a tooltip's title or part of an expression, all of which Vega parses; only `style`
+quotes it there. Bars take `stack=None`, because Vega's stacking fails on a name such as
+`constructor`.
 """
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -13,6 +13,7 @@ import altair as alt
 import polars as pl
 
 from whyframe.errors import WhyframeError
+from whyframe.plot.charts import APART, Layers, Panels
 from whyframe.plot.labels import cohort_label
 from whyframe.plot.style import heading
 
@@ -26,48 +27,6 @@ MOST_LINES = 5_000
 BY_PLACE = alt.YOffset("place:O", sort="ascending")
 
 
-class ScriptSafeEncoder(json.JSONEncoder):
-    """JSON that can sit in a `<script>`, whatever its strings hold."""
-
-    def encode(self, o: Any) -> str:
-        return super().encode(o).replace("<", "\\u003c")
-
-
-class _SafeHtml:
-    """Altair writes a chart's text into a `<script>` as it is, and loads Vega from the web."""
-
-    def save(self, *args: Any, **options: Any) -> None:
-        target = args[0] if args else options.get("fp")
-        kind = args[1] if len(args) > 1 else options.get("format")
-        if (kind or str(target).rpartition(".")[2]) == "html":
-            options = _html_options(options)
-        super().save(*args, **options)  # type: ignore[misc]
-
-    def to_html(self, *args: Any, **options: Any) -> str:
-        return str(super().to_html(*args, **_html_options(options)))  # type: ignore[misc]
-
-    def _repr_mimebundle_(self, *args: Any, **options: Any) -> Any:
-        show = super()._repr_mimebundle_  # type: ignore[misc]
-        if alt.renderers.active not in ("default", "html", "colab", "kaggle", "zeppelin", "olli"):
-            return show(*args, **options)
-        safe: dict[str, Any] = {**alt.renderers.options, "json_kwds": {"cls": ScriptSafeEncoder}}
-        with alt.renderers.enable(alt.renderers.active, **safe):
-            return show(*args, **options)
-
-
-def _html_options(options: dict[str, Any]) -> dict[str, Any]:
-    json_kwds = {"cls": ScriptSafeEncoder, **(options.get("json_kwds") or {})}
-    return {"inline": True, **options, "json_kwds": json_kwds}
-
-
-class Layers(_SafeHtml, alt.LayerChart):
-    """A chart of one panel."""
-
-
-class Panels(_SafeHtml, alt.ConcatChart):
-    """A chart of several panels."""
-
-
 def panel(*layers: Any, **properties: Any) -> alt.LayerChart:
     """Stack layers into one frameless panel. `properties` are its `width`, `height` and `title`."""
     return Layers(layer=list(layers), view=alt.ViewBackground(stroke=None), **properties)
@@ -78,12 +37,11 @@ def in_layers(chart: alt.Chart, lines: pl.DataFrame) -> list[alt.Chart]:
     return [chart.properties(data=part) for part in lines.iter_slices(MOST_LINES)]
 
 
-def arrange(panels: Sequence[Figure], *, columns: int = 2) -> Figure:
+def arrange(panels: Sequence[Figure], *, columns: int = 2, spacing: int = 32) -> Figure:
     """Lay panels out in a grid. Each keeps its own scales and legends; one panel stays as it is."""
     if len(panels) == 1:
         return panels[0]
-    apart = dict.fromkeys(("color", "shape", "size", "opacity"), "independent")
-    return Panels(concat=list(panels), columns=columns, spacing=32, resolve={"scale": apart})
+    return Panels(concat=list(panels), columns=columns, spacing=spacing, resolve=APART)
 
 
 def facet(
@@ -92,11 +50,13 @@ def facet(
     by: Mapping[str, str] | None = None,
     *,
     columns: int = 2,
+    spacing: int = 32,
+    letters: int = 72,
 ) -> Figure:
     """Draw one panel for each output and cohort of a view, under a heading that names them.
 
     `by` maps each cohort column to the name to show for it. `draw` gets a panel's lines without
-    those columns. A panel with a title keeps it.
+    those columns. A panel with a title keeps it. Headings wrap after so many `letters`.
     """
     by = by or {}
     check_drawable(view)
@@ -115,9 +75,9 @@ def facet(
         text = ", ".join(filter(None, names))
         chart = draw(drawn[indices])
         if text and chart.title is alt.Undefined:
-            chart.title = heading(text)
+            chart.title = heading(text, letters=letters)
         panels.append(chart)
-    return arrange(panels, columns=columns)
+    return arrange(panels, columns=columns, spacing=spacing)
 
 
 def check_panels(count: int, remedy: str) -> None:

@@ -1,11 +1,14 @@
 """The force plot: a waterfall in one line, with features pushing on the prediction."""
 
+from typing import Any
+
 import altair as alt
 import polars as pl
 
 from whyframe.plot import style
 from whyframe.plot.figure import Figure, facet, panel
-from whyframe.plot.labels import amounts, quantity, term_label
+from whyframe.plot.labels import amounts, term_label, term_labels
+from whyframe.plot.waterfall import axis_title, end_names, end_texts
 from whyframe.views.long_frame import Why, read
 from whyframe.views.waterfall import walk
 
@@ -32,7 +35,7 @@ def _draw(view: pl.DataFrame) -> Figure:
     x = alt.X(
         "near:Q",
         scale=style.padded_scale(least, most, 0.03, 0.03),
-        axis=style.number_axis(quantity(first["scale"], first["output"]), grid=False, domain=True),
+        axis=style.number_axis(axis_title(first), grid=False, domain=True),
     )
     color = style.sign_color()
     chart = alt.Chart(pushes).encode(color=color)
@@ -62,23 +65,23 @@ def _draw(view: pl.DataFrame) -> Figure:
             fontSize=style.FONT_SIZE,
         ).encode(x="middle:Q", y=tier, text="text:N"),
     ]
-    *_, base_text, prediction_text = amounts([*view["contribution"], base, prediction])
+    names, texts = end_names(first), end_texts(view.to_dicts())
     # Each flag points away from the other, so that they never meet.
-    layers += _flag(base, f"base {base_text}", left=base < prediction, color=style.MUTED)
-    layers += _flag(prediction, f"prediction {prediction_text}", left=base >= prediction)
+    layers += _flag(base, f"{names[0]} {texts[0]}", left=base < prediction, color=style.MUTED)
+    layers += _flag(prediction, f"{names[1]} {texts[1]}", left=base >= prediction)
     return panel(*layers, width=_WIDTH, height=max(pushes["tier"]) + _TIER)
 
 
 def _pushes(view: pl.DataFrame, prediction: float) -> pl.DataFrame:
     """Each side's steps from the prediction outwards, with labels in tiers that never cross."""
-    labels = [term_label(step) for step in view.iter_rows(named=True)]
+    labels = term_labels(view.to_dicts())
     sizes = amounts(view["contribution"], signed=True)
     contribution = pl.col("contribution")
     side = contribution >= 0
     return (
         view.select(
             contribution,
-            label=pl.Series(labels),
+            label=pl.Series(map(term_label, view.to_dicts())),
             text=pl.Series(
                 [f"{label} ({size})" for label, size in zip(labels, sizes, strict=True)]
             ),
@@ -89,7 +92,7 @@ def _pushes(view: pl.DataFrame, prediction: float) -> pl.DataFrame:
     ).with_columns(middle=(pl.col("near") + pl.col("far")) / 2)
 
 
-def _flag(place: float, text: str, *, left: bool, color: str = style.INK) -> list[alt.Chart]:
+def _flag(place: float, text: str, *, left: bool, color: Any = style.INK) -> list[alt.Chart]:
     chart = alt.Chart(pl.DataFrame({"near": [place], "text": [text]})).encode(x="near:Q")
     top = _BAR_TOP - 30
     return [

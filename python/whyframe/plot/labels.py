@@ -1,19 +1,23 @@
 """Numbers, values and axis titles, as a person would write them."""
 
 import math
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 from unicodedata import east_asian_width
 
 import polars as pl
 
 from whyframe.frames.schema import OTHER
+from whyframe.plot.shortening import shortened
+from whyframe.views.times import Unit, time_text
 
 MISSING = "(missing)"
 MINUS = "\N{MINUS SIGN}"
 TIMES = "\N{MULTIPLICATION SIGN}"
 
 _QUANTITIES = {"log": "log prediction"}
+_EMPTY_FRACTION = re.compile(r"(?<=^\d{4}-\d\d-\d\d )(\d\d:\d\d:\d\d)\.0+(?!\d)")
 
 
 def number(value: float, digits: int = 4) -> str:
@@ -26,6 +30,26 @@ def number(value: float, digits: int = 4) -> str:
     else:
         text = f"{value + 0.0:.{digits}g}"
     return text.replace("-", MINUS, 1) if value < 0 else text
+
+
+def unit_text(value: float, unit: Unit) -> str:
+    """A number, or the time that it stands for."""
+    return number(value) if unit == "number" else time_text(value, unit)
+
+
+def probability_text(log_odds: float) -> str:
+    """`0.231`, `0.0042` or `0.9958`: enough decimals to tell it from 0 and from 1."""
+    rarer = 1 / (1 + math.exp(min(abs(log_odds), 700)))
+    if rarer < 1e-6:
+        return "> 0.999999" if log_odds > 0 else "< 0.000001"
+    decimals = max(3, 1 - math.floor(math.log10(rarer)))
+    return f"{1 - rarer if log_odds > 0 else rarer:.{decimals}f}"
+
+
+def not_shown(count: int, noun: str = "") -> list[str]:
+    """A line for a title, if anything is left out: `(3 smaller features not shown)`."""
+    noun = noun and f" {noun}{'s' * (count > 1)}"
+    return [f"({count:,} smaller{noun} not shown)"] if count else []
 
 
 def amounts(values: Iterable[float], *, signed: bool = False) -> list[str]:
@@ -47,7 +71,7 @@ def amounts(values: Iterable[float], *, signed: bool = False) -> list[str]:
 def value_text(value: float | None, level: str | None) -> str:
     """A line's `value` or `level`, whichever it has."""
     if level is not None:
-        return level
+        return _EMPTY_FRACTION.sub(r"\1", level)
     return MISSING if value is None or math.isnan(value) else number(value)
 
 
@@ -60,7 +84,7 @@ def value_label(feature: str, value: float | None, level: str | None) -> str:
 
 def quantity(scale: str, output: str) -> str:
     """What is explained: `log-odds of >50K`, `prediction of price` or `prediction`."""
-    if output == "prediction":
+    if output in ("prediction", "(all)"):
         return _QUANTITIES.get(scale, scale)
     # An output without a label is a bare number, and "probability of 1" would read as certainty.
     if output.isdecimal():
@@ -109,14 +133,46 @@ def term_label(line: Mapping[str, Any]) -> str:
     """The name of a view's line with the row's values: `age = 54`."""
     if line["feature"] == OTHER:
         return term_name(line)
+    if is_shift(line):
+        means = [line["mean_before"], line["mean_after"]]
+        if None in means:
+            return str(line["feature"])
+        return f"{line['feature']}: {number(means[0])} \N{RIGHTWARDS ARROW} {number(means[1])}"
     label = value_label(line["feature"], line["value"], line["level"])
     if _is_pair(line):
         label += f" {TIMES} {value_label(line['other'], line['other_value'], line['other_level'])}"
     return label
 
 
+def term_labels(lines: Sequence[Mapping[str, Any]]) -> list[str]:
+    """`term_label` for the lines of one panel, with long names and levels shortened."""
+    names = ("feature", "other")
+    short = shortened((line[key] for line in lines for key in names if line.get(key)), 48)
+
+    def brief(line: Mapping[str, Any]) -> Mapping[str, Any]:
+        levels = {
+            key: line[key] for key in ("level", "other_level") if len(line.get(key) or "") > 36
+        }
+        if not short and not levels:
+            return line
+        changes = {key: short[line[key]] for key in names if line.get(key) in short}
+        return {
+            **line,
+            **changes,
+            **{key: shortened([text], 36).get(text, text) for key, text in levels.items()},
+        }
+
+    return [term_label(brief(line)) for line in lines]
+
+
+def is_shift(line: Mapping[str, Any]) -> bool:
+    return "mean_before" in line
+
+
 def term_values(line: Mapping[str, Any]) -> str:
     """The row's values alone: `54`."""
+    if is_shift(line):
+        return ""
     text = value_text(line["value"], line["level"])
     if _is_pair(line):
         text += f" {TIMES} {value_text(line['other_value'], line['other_level'])}"

@@ -9,7 +9,15 @@ import polars as pl
 from whyframe.arguments import as_list
 from whyframe.plot import style
 from whyframe.plot.figure import Figure, arrange, check_drawable, check_panels, panel
-from whyframe.plot.labels import amounts, contribution_title, number, quantity, row_name, term_label
+from whyframe.plot.labels import (
+    amounts,
+    contribution_title,
+    not_shown,
+    number,
+    quantity,
+    row_name,
+    term_label,
+)
 from whyframe.views.importance import check_top
 from whyframe.views.long_frame import Why, check_columns, check_unique, read, settle, take_census
 from whyframe.views.waterfall import pick_rows
@@ -31,7 +39,7 @@ def lime(why: Why, rows: object = None, *, top: int | None = 10) -> Figure:
     """
     check_top(top)
     told = stories(why, rows, FIT, "explainer.lime(data), or draw a tangent with wf.plot.tangent")
-    return arrange([_bars(story[:top]) for story in told])
+    return arrange([_bars(story, top) for story in told])
 
 
 def tangent(why: Why, rows: object = None, *, top: int | None = 10) -> Figure:
@@ -46,7 +54,7 @@ def tangent(why: Why, rows: object = None, *, top: int | None = 10) -> Figure:
     """
     check_top(top)
     told = stories(why, rows, ("slope", "r2"), "explainer.tangent(data)")
-    return arrange([_bars(_with_slopes(story[:top])) for story in told])
+    return arrange([_bars(_with_slopes(story), top) for story in told])
 
 
 def _with_slopes(story: pl.DataFrame) -> pl.DataFrame:
@@ -102,7 +110,8 @@ def effects(line: Mapping[str, Any]) -> tuple[str, str]:
     return ("supports", "contradicts") if is_label else ("raises", "lowers")
 
 
-def _bars(story: pl.DataFrame) -> Figure:
+def _bars(whole: pl.DataFrame, top: int | None) -> Figure:
+    story = whole[:top]
     first = story.row(0, named=True)
     up, down = effects(first)
     contribution, margin = pl.col("contribution"), style.WHISKER * pl.col("std_error").fill_null(0)
@@ -117,13 +126,18 @@ def _bars(story: pl.DataFrame) -> Figure:
         right=pl.max_horizontal(0, contribution + margin),
     )
     scale = style.padded_scale(min(0, *bars["low"]), max(bars["right"]), 0.03, 0.16)
-    axis = style.number_axis(contribution_title(first["scale"], first["output"]))
+    axis = style.number_axis(
+        [
+            contribution_title(first["scale"], first["output"]),
+            *not_shown(whole.height - story.height),
+        ]
+    )
     chart = alt.Chart(bars).encode(
         x=alt.X("contribution:Q", stack=None, scale=scale, axis=axis),
         y=alt.Y(
             "condition:N",
             scale=alt.Scale(domain=bars["condition"].to_list()),
-            axis=style.name_axis(),
+            axis=style.name_axis(names=bars["condition"].to_list()),
         ),
     )
     color = alt.Color(

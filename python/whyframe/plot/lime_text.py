@@ -19,10 +19,10 @@ from whyframe.views.long_frame import Why
 #: The opacity of the largest contribution's highlight, out of 255. Text stays legible on it.
 _STRONGEST = 165
 _CARD = (
-    f"background:white;color:{style.INK};font-family:system-ui,sans-serif;"
+    f"background:white;color:{style.BLACK};font-family:system-ui,sans-serif;"
     "max-width:46em;padding:12px 16px;text-align:start"
 )
-_NOTE = f"color:{style.MUTED};font-size:{style.FONT_SIZE}px"
+_NOTE = f"color:{style.SLATE};font-size:{style.FONT_SIZE}px"
 _TEXT = "font-size:16px;line-height:1.9;margin:8px 0;overflow-wrap:anywhere;white-space:pre-wrap"
 
 
@@ -82,5 +82,5 @@ def _card(story: pl.DataFrame) -> str:
 
 def _mark(word: str, strength: float, tip: str = "") -> str:
     color = f"{style.UP if strength > 0 else style.DOWN}{round(_STRONGEST * abs(strength)):02x}"
-    look = f"background:{color};border-radius:3px;color:{style.INK};padding:2px 0"
+    look = f"background:{color};border-radius:3px;color:{style.BLACK};padding:2px 0"
     return f'<span title="{tip}" style="{look}">{escape(word)}</span>'

@@ -8,7 +8,7 @@ from whyframe.plot import style
 from whyframe.plot.figure import Figure, facet, in_layers, panel
 from whyframe.plot.labels import amounts
 from whyframe.views.importance import check_top
-from whyframe.views.long_frame import Why, check_columns
+from whyframe.views.long_frame import Why, as_polars, check_columns
 
 _COLUMNS = ("output", "feature", "importance", "std_error", "kind")
 
@@ -25,7 +25,7 @@ def permutation_importance(ranking: Why, *, top: int | None = 20) -> Figure:
     """
     check_top(top)
     check_columns(ranking, _COLUMNS, "explainer.permutation_importance(data, target)")
-    frame = ranking.lazy().collect()
+    frame = as_polars(ranking).lazy().collect()
     by = {name: name for name in frame.columns if name not in _COLUMNS}
     if frame["kind"].n_unique() > 1:
         # A panel loses its cohort columns, and needs to know its kind.
@@ -59,7 +59,9 @@ def _draw(ranking: pl.DataFrame, top: int | None) -> Figure:
         title[1] = f"(whiskers: 95% interval; {left_out:,} smaller not shown)"
     scale = style.padded_scale(low, high, 0, 0.12)
     features = style.bar_scale(shown["feature"].to_list())
-    chart = alt.Chart().encode(y=alt.Y("feature:N", scale=features, axis=style.name_axis()))
+    chart = alt.Chart().encode(
+        y=alt.Y("feature:N", scale=features, axis=style.name_axis(names=shown["feature"].to_list()))
+    )
 
     def across(field: str) -> alt.X:
         return alt.X(f"{field}:Q", stack=None, scale=scale, axis=style.number_axis(title))

@@ -3,45 +3,48 @@
 import base64
 import gzip
 import json
-import math
 from importlib.resources import files
 from typing import Any
 
 import jinja2
 import vl_convert
 
-from whyframe.plot.figure import Figure
+from whyframe.plot.charts import small_spec
+from whyframe.plot.labels import amounts
 from whyframe.reporting.content import Content
-
-#: Numbers in a table this long are places of dots, and keep only the digits that a screen shows.
-_MANY_LINES = 200
-_DIGITS = 4
+from whyframe.reporting.extras import Extra
 
 
-def render(content: Content, title: str) -> str:
-    source = files("whyframe.reporting").joinpath("page.html").read_text("utf-8")
+def render(title: str, facts: dict[str, str], content: Content, extras: list[Extra]) -> str:
+    source, style, script = (
+        files("whyframe.reporting").joinpath(f"page.{kind}").read_text("utf-8")
+        for kind in ("html", "css", "js")
+    )
     template = jinja2.Template(
         source, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
     )
-    vega = vl_convert.javascript_bundle()  # type: ignore[call-arg]  # Its stub lacks the default.
-    return str(template.render(content=content, title=title, pack=_pack, vega=vega))
+    examples = content.examples
+    stories = [
+        {"chart": small_spec(examples.charts[output]), "steps": examples.steps[output]}
+        for output in content.outputs
+        if examples.steps
+    ]
+    page = template.render(
+        title=title,
+        facts=facts,
+        content=content,
+        extras=extras,
+        stories=_pack({"names": examples.names, "outputs": stories}),
+        pack=lambda chart: _pack(chart if isinstance(chart, dict) else small_spec(chart)),
+        amounts=amounts,
+        style=style,
+        script=script,
+        vega=vl_convert.javascript_bundle(),  # type: ignore[call-arg]  # Its stub lacks the default.
+    )
+    return str(page)
 
 
-def _pack(chart: Figure) -> str:
-    """A chart as gzip in base 64: small, and with nothing that HTML could take for a tag."""
-    spec = chart.to_dict(validate=False)
-    for lines in spec["datasets"].values():
-        if len(lines) > _MANY_LINES:
-            _round(lines)
-    text = json.dumps(spec, separators=(",", ":"))
-    return base64.b64encode(gzip.compress(text.encode(), mtime=0)).decode()
-
-
-def _round(lines: list[dict[str, Any]]) -> None:
-    for name in lines[0]:
-        held = [line for line in lines if isinstance(line[name], float)]
-        values = [line[name] for line in held]
-        if values and (span := max(values) - min(values)):
-            decimals = _DIGITS - math.floor(math.log10(span))
-            for line in held:
-                line[name] = round(line[name], decimals)
+def _pack(part: Any) -> str:
+    """JSON as gzip in base 64: small, and with nothing that HTML could take for a tag."""
+    text = json.dumps(part, separators=(",", ":"), sort_keys=True)
+    return base64.b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode()

@@ -26,7 +26,7 @@ _REACH = 0.4
 _WIDEST_GAP = 0.09
 #: An axis is bent if a long tail makes it this many times the usual swarm and the top importance.
 _DWARFED = 12
-_FOR_KEY = ("low", "high", "lower", "higher", "unit", "position", "level_rows")
+_FOR_KEY = ("low", "high", "lower", "higher", "unit", "position", "level_rows", "example")
 
 
 class Grain(NamedTuple):
@@ -78,7 +78,7 @@ def swarm(lines: LongFrame, ranked: pl.DataFrame, grain: Grain | None = None) ->
 
     That is `scale`, the axis's `bend` if it has one, the values at the `low` and `high` ends of
     the shades, their `unit`, whether any are `lower` or `higher`, and the `position` and
-    `level_rows` of each dot's level.
+    `level_rows` of each dot's level. `example` is one of the rows in a dot's cell, if linked.
     """
     # Cohorts share their bins, as they share an axis.
     axis = ["output", "scale"]
@@ -91,7 +91,7 @@ def swarm(lines: LongFrame, ranked: pl.DataFrame, grain: Grain | None = None) ->
     ).with_row_index("swarm")
     bins, budget = grain or (_BINS, _budget(swarms.height, swarms.n_unique(lines.panel)))
     labels = [*axis, *lines.term]
-    columns = [*lines.by, *labels, "value", "level", "contribution", *lines.weighing]
+    columns = [*lines.by, *labels, "value", "level", "contribution", *lines.carried]
     held = lines.frame.select(columns).collect()
     if lines.weight is not None and held.height:
         held = held.with_columns(copies=copies(held["weight"]))
@@ -171,6 +171,7 @@ def _cells(
         .agg(
             count=(pl.col("copies").sum().round().clip(1) if weighted else pl.len()).cast(pl.Int64),
             weight=pl.col("weight").sum() if weighted else pl.len().cast(pl.Float64),
+            example=pl.col("example").min() if "example" in part.columns else pl.lit(None),
             least=contribution.min(),
             most=contribution.max(),
             position=pl.col("value").min() if ordered else pl.lit(None, pl.Float64),

@@ -51,7 +51,7 @@ def follow(lines: LongFrame, census: pl.DataFrame, feature: str, color: str | No
 
     followed = lines.frame.filter(pl.col("feature") == feature)
     held = followed.select(
-        "row", *lines.panel, "scale", "value", "level", "contribution", *lines.weighing
+        "row", *lines.panel, "scale", "value", "level", "contribution", *lines.carried
     ).collect()
     if color is None or held.is_empty():
         return _colored(held, None, None).sort("output", "row")
@@ -142,7 +142,7 @@ def _pair_effects(
             *lines.panel,
             "scale",
             "contribution",
-            *lines.weighing,
+            *lines.carried,
             value=side("value", "other_value"),
             level=side("level", "other_level"),
             color=pl.when(is_pair).then("color"),

@@ -29,6 +29,10 @@ By: TypeAlias = str | Sequence[str] | None
 
 _LABELS = ("feature", "level", "other", "other_level", "output", "scale", "method")
 _NUMBERS = ("value", "other_value", "base", "prediction", "contribution", "std_error")
+#: The columns by which a frame from `shift` describes a feature.
+SHIFT = ("mean_before", "mean_after")
+#: A missing weight stays, to be refused.
+_COUNTS = pl.col("weight").ne_missing(0)
 _CONVERTERS = {
     "pyarrow": "pl.from_arrow(frame)",
     "pyspark": "pl.from_arrow(frame.toArrow())",
@@ -50,6 +54,8 @@ class LongFrame:
     weight: str | None = None
     #: The lines before that.
     unweighed: pl.LazyFrame | None = None
+    #: Whether lines have a column `example`: a number for each row that a report shows singly.
+    linked: bool = False
 
     @property
     def panel(self) -> list[str]:
@@ -71,8 +77,20 @@ class LongFrame:
         """The column of weights, if there is one."""
         return [] if self.weight is None else ["weight"]
 
+    @property
+    def carried(self) -> list[str]:
+        """The columns that go with a row into its dot."""
+        return [*self.weighing, *(["example"] if self.linked else [])]
+
     def weigh(self, amount: pl.Expr) -> pl.Expr:
         return amount if self.weight is None else amount * pl.col("weight")
+
+    def held(self) -> "LongFrame":
+        """The same lines, in memory."""
+        if self.unweighed is None:
+            return replace(self, frame=self.frame.collect().lazy())
+        every = self.unweighed.collect().lazy()
+        return replace(self, frame=every.filter(_COUNTS), unweighed=every)
 
     def where(self, wanted: pl.Expr) -> "LongFrame":
         return replace(self, frame=self.frame.filter(wanted))
@@ -123,7 +141,7 @@ def read(
         why, [*needed, *extra], "explainer.shap(data), or the long frame of another method"
     )
     paired = all(name in schema for name in PAIR)
-    of_method = [name for name in ("order", "bandwidth") if name in schema]
+    of_method = [name for name in ("order", "bandwidth", *SHIFT) if name in schema]
     names = dict.fromkeys([*needed, *(PAIR if paired else ()), *of_method, *extra])
     cohorts = {f"by_{index}": name for index, name in enumerate(_cohort_names(by, schema))}
     frame = why.lazy().select(
@@ -134,7 +152,7 @@ def read(
     lines = LongFrame(frame, cohorts, paired, ragged="condition" in schema)
     if weight is None:
         return lines
-    return replace(lines.where(pl.col("weight").ne_missing(0)), weight=weight, unweighed=frame)
+    return replace(lines.where(_COUNTS), weight=weight, unweighed=frame)
 
 
 def _weight(name: str, schema: pl.Schema) -> pl.Expr:
@@ -147,6 +165,14 @@ def _weight(name: str, schema: pl.Schema) -> pl.Expr:
     if not (schema[name].is_numeric() or schema[name] == pl.Boolean):
         raise WhyframeError(f"weight= names {name!r}, which holds {schema[name]}. Pass numbers.")
     return pl.nth(schema.names().index(name)).cast(pl.Float64).alias("weight")
+
+
+def shift_cohorts(why: Why) -> list[str] | None:
+    """The columns that name the cohorts of a frame from `shift`. None for any other frame."""
+    names = check_columns(why, (), "explainer.shap(data)").names()
+    if not {"level", *SHIFT} <= set(names):
+        return None
+    return names[names.index("level") + 1 : names.index(SHIFT[0])]
 
 
 def _cohort_names(by: By, schema: pl.Schema) -> list[str]:

@@ -21,8 +21,8 @@ _SPELLINGS: dict[Unit, str] = {
     "time": _CLOCK,
     "duration": rf"{_PART}(?: {_PART})*",
 }
-#: Fewer levels such as "3m" and "10m" are more likely labels, of months or metres, than durations.
-_FEWEST_DURATIONS = 31
+#: Levels such as "3m" and "12m" alone are more likely labels, of months or metres, than durations.
+_AMBIGUOUS = r"^\d+m$"
 
 
 def on_a_line(values: pl.Series, levels: pl.Series) -> tuple[pl.Series, pl.Series, Unit]:
@@ -37,7 +37,7 @@ def on_a_line(values: pl.Series, levels: pl.Series) -> tuple[pl.Series, pl.Serie
             if not texts.str.contains(f"^(?:{spelling})$").all():
                 break
             seconds = texts.to_frame().select(_seconds(unit)).to_series()
-            if seconds.has_nulls() or (unit == "duration" and len(texts) < _FEWEST_DURATIONS):
+            if seconds.has_nulls() or (unit == "duration" and texts.str.contains(_AMBIGUOUS).all()):
                 break
             codes = distinct.to_physical()
             placed = levels.to_physical().replace_strict(codes, seconds, default=None)

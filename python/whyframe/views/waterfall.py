@@ -100,9 +100,8 @@ def _as_row(row: object, dtype: pl.DataType) -> pl.Series:
         return pl.Series([], dtype=dtype)
 
 
-def _told(lines: LongFrame, rows: Sequence[object]) -> pl.DataFrame:
+def _told(picked: LongFrame) -> pl.DataFrame:
     """One line for each of these rows' outputs and terms."""
-    picked = pick_rows(lines, rows)
     settled = settle(picked, take_census(picked))
     check_unique(settled)
     return settled.frame.collect()
@@ -112,13 +111,18 @@ def walk(lines: LongFrame, row: object, top: int | None, *, fold_one: bool = Fal
     """The waterfall, with `scale`, `base`, `prediction`, and the terms `folded` in each line."""
     check_top(top)
     row = only_row(lines) if row is None else row
-    told = _told(lines, [row])
-    _check_sums(told, row)
-    contribution = pl.col("contribution")
-    steps = _fold(lines, told.with_columns(weight=contribution.abs()), top, fold_one)
+    return walk_each(pick_rows(lines, [row]), top, fold_one=fold_one)
+
+
+def walk_each(held: LongFrame, top: int | None, *, fold_one: bool = False) -> pl.DataFrame:
+    """`walk`, for every row of some lines."""
+    told = _told(held)
+    _check_sums(told)
+    contribution, story = pl.col("contribution"), ["output", "row"]
+    steps = _fold(held, told.with_columns(size=contribution.abs()), top, fold_one)
     return steps.with_columns(
-        start=pl.col("base") + contribution.cum_sum().shift(fill_value=0).over("output"),
-        end=pl.col("base") + contribution.cum_sum().over("output"),
+        start=pl.col("base") + contribution.cum_sum().shift(fill_value=0).over(story),
+        end=pl.col("base") + contribution.cum_sum().over(story),
     )
 
 
@@ -126,10 +130,10 @@ class SumError(WhyframeError):
     """A row's contributions do not lead from its base to its prediction."""
 
 
-def _check_sums(told: pl.DataFrame, row: object) -> None:
+def _check_sums(told: pl.DataFrame) -> None:
     base, prediction = pl.col("base").first(), pl.col("prediction").first()
     contribution = pl.col("contribution")
-    sums = told.group_by("output", maintain_order=True).agg(
+    sums = told.group_by("output", "row", maintain_order=True).agg(
         prediction,
         pl.col("method").first(),
         reached=base + contribution.sum(),
@@ -145,19 +149,19 @@ def _check_sums(told: pl.DataFrame, row: object) -> None:
             f"any {OTHER!r} line."
         )
         raise SumError(
-            f"The contributions of row {row!r} don't sum to its prediction: they lead to "
+            f"The contributions of row {missed['row']!r} don't sum to its prediction: they lead to "
             f"{missed['reached']}, not {missed['prediction']}. {remedy}"
         )
 
 
 def _fold(lines: LongFrame, told: pl.DataFrame, top: int | None, fold_one: bool) -> pl.DataFrame:
-    """Keep the `top` lines of each row and output by `weight`, and sum the rest into one.
+    """Keep the `top` lines of each row and output by `size`, and sum the rest into one.
 
     A chart does not `fold_one`, as that line's name takes no more room than "1 other feature".
     """
     story = ["output", "row"]
     is_other = pl.col("feature") == OTHER
-    ranked = told.sort(is_other, -pl.col("weight"), *lines.term)
+    ranked = told.sort(is_other, -pl.col("size"), *lines.term)
     named = among_first(top, story)
     if top is not None and not fold_one:
         named |= pl.len().over(story) == top + 1
@@ -167,7 +171,7 @@ def _fold(lines: LongFrame, told: pl.DataFrame, top: int | None, fold_one: bool)
         ranked.filter(~named)
         .group_by(story, maintain_order=True)
         .agg(
-            pl.col("scale", "base", "prediction").first(),
+            pl.col(*lines.by, "scale", "base", "prediction").first(),
             pl.col("contribution").sum(),
             feature=pl.lit(OTHER, LABEL),
             std_error=pl.when(error.count() > 0).then(error.pow(2).sum().sqrt()),
@@ -191,7 +195,7 @@ def contrast(
             f"rows= must list two or more different rows, not {listing(listed)}. "
             "For one row, use waterfall."
         )
-    told = _told(lines, listed)
+    told = _told(pick_rows(lines, listed))
     check_whole(told)
     term = ["output", *lines.term]
     _check_alike(told, term, listed)
@@ -200,7 +204,7 @@ def contrast(
     places = pl.concat([_as_row(row, dtype) for row in listed]).to_frame("row")
     contribution = pl.col("contribution")
     spread = (contribution.max() - contribution.min()).over(term)
-    folded = _fold(lines, told.with_columns(weight=spread), top, fold_one)
+    folded = _fold(lines, told.with_columns(size=spread), top, fold_one)
     return (
         pl.concat([folded, _different_bases(told)], how="diagonal")
         .join(places.with_row_index("place"), on="row", maintain_order="left")

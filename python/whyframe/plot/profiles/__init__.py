@@ -9,8 +9,9 @@ from whyframe.columns.tables import as_frame
 from whyframe.errors import WhyframeError, check_count, listing
 from whyframe.plot.figure import Figure, arrange, check_panels
 from whyframe.plot.labels import quantity
-from whyframe.plot.profiles.drawing import Look, draw_curve, draw_surface
+from whyframe.plot.profiles.drawing import Look, draw_curve, draw_surface, in_bulk
 from whyframe.plot.profiles.reading import PANEL, Profile, read_profile
+from whyframe.plot.ruler import Ruler
 from whyframe.plot.style import LEVELS, heading
 from whyframe.views.long_frame import By, Why
 
@@ -55,6 +56,11 @@ def ale(profile: Why, *, data: Any = None, by: By = None) -> Figure:
     return _draw(effects, None, data, "effect on the {}")
 
 
+def _heights(lines: pl.DataFrame) -> Ruler:
+    bulk = lines.filter("bulk")
+    return Ruler.around(lines["y"], (bulk if bulk.height else lines)["y"])
+
+
 def _draw(profile: Profile, curves: pl.DataFrame | None, data: Any, wording: str) -> Figure:
     means, table = profile.means, None if data is None else as_frame(data)
     cohorts = means["cohort"].unique(maintain_order=True).to_list()
@@ -66,6 +72,8 @@ def _draw(profile: Profile, curves: pl.DataFrame | None, data: Any, wording: str
         raise WhyframeError(f"data= lacks {listing(sorted(missing))}. Pass the profiled rows.")
     wording = "change in the {}" if profile.centred else wording
     panels = []
+    means = in_bulk(means, means)
+    is_ice, curves = curves is profile.curves, None if curves is None else in_bulk(curves, means)
     for part in parts:
         first = part.row(0, named=True)
         # Panels of one output share their scale, so that a flat curve looks flat.
@@ -80,15 +88,15 @@ def _draw(profile: Profile, curves: pl.DataFrame | None, data: Any, wording: str
         )
         if first["other"] is not None:
             terms = (pl.col("feature") == first["feature"]) & (pl.col("other") == first["other"])
-            chart = draw_surface(part, look, peers[0].filter(terms)["y"])
+            chart = draw_surface(part, look, _heights(peers[0].filter(terms)))
         else:
             in_panel = pl.col("feature") == first["feature"]
-            if first["apart"] is not None and curves is profile.curves:
+            if first["apart"] is not None and is_ice:
                 in_panel &= pl.col("cohort") == first["apart"]
             chart = draw_curve(
                 part,
                 look,
-                pl.concat(frame["y"] for frame in lone),
+                _heights(pl.concat(frame["y", "bulk"] for frame in lone)),
                 None if curves is None else lone[1].filter(in_panel),
                 None if table is None else nameless(table[first["feature"]]),
             )

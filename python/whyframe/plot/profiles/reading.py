@@ -8,7 +8,7 @@ from whyframe.errors import WhyframeError
 from whyframe.plot.figure import check_drawable
 from whyframe.plot.labels import cohort_texts
 from whyframe.subject import as_names
-from whyframe.views.long_frame import By, Why, check_columns
+from whyframe.views.long_frame import By, Why, as_polars, check_columns
 
 PANEL = ("output", "scale", "feature", "other")
 _POINT = ("value", "level", "other_value", "other_level")
@@ -33,7 +33,7 @@ def read_profile(profile: Why, measure: str, source: str, by: By, most_curves: i
         raise WhyframeError(
             f"This frame holds contributions. Draw it with wf.plot.dependence, or pass {source}."
         )
-    frame, is_ice = profile.lazy().collect(), "row" in schema
+    frame, is_ice = as_polars(profile).lazy().collect(), "row" in schema
     check_drawable(frame)
     added = [name for name in schema if name not in (*PANEL, *_POINT, measure)]
     names = list(added if by is None and not is_ice else as_names(by))
@@ -41,7 +41,7 @@ def read_profile(profile: Why, measure: str, source: str, by: By, most_curves: i
     def column(name: str) -> pl.Series:
         dtype = pl.Float64() if name.endswith("value") else pl.Categorical()
         absent = pl.Series(name, [None], dtype).new_from_index(0, frame.height)
-        return frame[name].cast(dtype) if name in schema else absent
+        return frame[name].cast(dtype) if name in schema and frame[name].count() else absent
 
     keys = {f"by_{at}": frame[name] for at, name in enumerate(names)}
     lines = pl.DataFrame({name: column(name) for name in (*PANEL, *_POINT)} | keys)

@@ -1,0 +1,46 @@
+"""What a notebook stores for a chart, so that it shows with no network and runs no script."""
+
+import json
+from base64 import b64encode
+from importlib.util import find_spec
+from io import BytesIO
+from typing import Any
+
+#: JupyterLab, Notebook and VS Code draw this with a Vega of their own.
+VEGA_LITE = "application/vnd.vegalite.v5+json"
+#: In a chart's `usermeta`: if it would add more bytes to a notebook, only its picture is stored.
+MOST_BYTES = "whyframe_most_bytes"
+_SCHEMA = "https://vega.github.io/schema/vega-lite/v5.json"
+
+
+def bundle(spec: dict[str, Any], embed_options: Any) -> Any:
+    """The chart's forms, with any metadata. A viewer without Vega shows the picture."""
+    small = {**spec, "$schema": _SCHEMA}
+    forms: dict[str, Any] = {VEGA_LITE: small, "text/plain": "<A chart from whyframe>"}
+    if picture := _picture(small):
+        forms["image/png"] = b64encode(picture).decode()
+        most = spec.get("usermeta", {}).get(MOST_BYTES)
+        # It is indented as deeply as in a notebook's file.
+        if most and len(json.dumps([[[[[forms]]]]], indent=1)) > most:
+            del forms[VEGA_LITE]
+    return (forms, {VEGA_LITE: {"embed_options": embed_options}}) if embed_options else forms
+
+
+def _picture(spec: dict[str, Any]) -> bytes | None:
+    if find_spec("vl_convert") is None:
+        return None
+    import vl_convert
+
+    try:
+        picture = vl_convert.vegalite_to_png(spec, allowed_base_urls=[])
+    except ValueError:
+        return None  # A chart that was combined with ours reads its data from elsewhere.
+    if find_spec("PIL") is None:
+        return picture
+    from PIL import Image
+
+    # A palette makes thousands of translucent dots a third of the size.
+    smaller = BytesIO()
+    colours = Image.open(BytesIO(picture)).convert("RGB")
+    colours.quantize(128, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(smaller, "PNG")
+    return smaller.getvalue()

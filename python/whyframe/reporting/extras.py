@@ -1,0 +1,126 @@
+"""Other results, charts and texts that a report's author adds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import altair as alt
+import polars as pl
+
+from whyframe import plot, views
+from whyframe.errors import WhyframeError
+from whyframe.frames.schema import PAIR
+from whyframe.plot.charts import Spec, parts, small_spec
+from whyframe.plot.lime_text import Highlights
+from whyframe.reporting.examples import Naming
+from whyframe.reporting.tables import Table
+from whyframe.views.long_frame import as_polars
+
+_OF_A_PLAN = (
+    *("row", "plan", "feature", "value", "level", "new_value", "new_level", "works_from"),
+    *("works_to", "output", "prediction", "new_prediction", "cost", "status"),
+)
+
+
+@dataclass(frozen=True)
+class Extra:
+    heading: str | None = None
+    paragraphs: tuple[str, ...] = ()
+    chart: Spec | None = None
+    table: Table | None = None
+    #: Made by `plot.lime_text`, which has escaped its texts.
+    html: str | None = None
+
+
+def read_extras(extras: Any, naming: Naming) -> list[Extra]:
+    if isinstance(extras, Mapping):
+        return [replace(_extra(item, naming), heading=str(name)) for name, item in extras.items()]
+    items = extras if isinstance(extras, list | tuple) else [] if extras is None else [extras]
+    return [_extra(item, naming) for item in items]
+
+
+def _extra(item: Any, naming: Naming) -> Extra:
+    if isinstance(item, str):
+        return Extra(paragraphs=tuple(item.split("\n\n")))
+    if isinstance(item, Highlights):
+        return Extra(html=item.html)
+    if isinstance(item, alt.TopLevelMixin):
+        return Extra(chart=_embedded(item, naming))
+    frame = as_polars(item)
+    if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
+        raise WhyframeError(
+            f"extras= takes frames, Altair charts and texts, not {type(item).__name__}. To give "
+            "them headings, pass a dict."
+        )
+    frame = frame.lazy().collect()
+    heading, chart, table = _result(frame) if frame.height else (None, None, frame)
+    if table is None:
+        return Extra(heading, chart=_embedded(chart, naming))
+    return Extra(
+        heading,
+        paragraphs=() if frame.height else ("This result has no lines.",),
+        chart=None if chart is None else _embedded(chart, naming),
+        table=Table.of(_anonymous(table, naming)) if frame.height else None,
+    )
+
+
+def _result(frame: pl.DataFrame) -> tuple[str | None, Any, pl.DataFrame | None]:
+    """A result's heading, chart and table. Its columns say which method made it."""
+
+    def has(*names: str) -> bool:
+        return set(names) <= set(frame.columns)
+
+    if has("plan", "new_prediction"):
+        return (
+            "What would change the prediction",
+            None,
+            frame[[name for name in _OF_A_PLAN if has(name)]],
+        )
+    if has("mean_before", "contribution"):
+        return "Why the mean moved", plot.waterfall(frame), frame.drop("row", "method")
+    if has("importance", "kind"):
+        return "Permutation importance", plot.permutation_importance(frame), frame
+    if has("strength", "h2"):
+        return "Strength of interactions", plot.interactions(frame), frame
+    if has("effect", "feature", "scale"):
+        return "Accumulated local effects", plot.ale(frame), frame
+    if has("contribution", "base", "method"):
+        return _contributions(frame)
+    if has("prediction", "feature", "value", "scale"):
+        # The curves of single rows would fill a table with their ids and kept columns.
+        return "Partial dependence", plot.partial_dependence(frame), None if has("row") else frame
+    return None, None, frame
+
+
+def _contributions(why: pl.DataFrame) -> tuple[str, Any, pl.DataFrame]:
+    method = why["method"][0]
+    if why["row"].n_unique() == 1 and method not in ("lime", "tangent"):
+        return f"One prediction, by {method}", plot.waterfall(why), views.waterfall(why)
+    draw = plot.interactions if PAIR[0] in why.columns else plot.importance
+    return f"Importance, by {method}", draw(why), views.importance(why)
+
+
+def _anonymous(table: pl.DataFrame, naming: Naming) -> pl.DataFrame:
+    if "row" not in table.columns or naming.every:
+        return table
+    cases: dict[object, str] = {}
+    names = [
+        str(row) if naming.allows(row) else cases.setdefault(row, f"case {len(cases) + 1}")
+        for row in table["row"]
+    ]
+    return table.with_columns(row=pl.Series(names))
+
+
+def _embedded(chart: Any, naming: Naming) -> Spec:
+    try:
+        spec = small_spec(chart, ids=naming.every)
+    except alt.MaxRowsError as error:
+        raise WhyframeError(
+            "A chart in extras= has over 5,000 rows of data. Summarise them before drawing."
+        ) from error
+    if any("url" in (part.get("data") or {}) for part in parts(spec)):
+        raise WhyframeError(
+            "A chart in extras= reads its data from a URL, and the page has no network. "
+            "Give the chart a frame."
+        )
+    return spec
