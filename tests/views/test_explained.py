@@ -133,3 +133,15 @@ def test_a_chart_names_a_last_lone_feature(staff):
     ]:
         assert draw(staff, rows, top=1).to_dict() == draw(staff, rows, top=None).to_dict()
     assert wf.waterfall(staff, "clerk", top=1)["feature"][-1] == "(other)"
+
+
+def test_a_repeated_word_is_told_apart_in_one_text_and_added_over_many():
+    why = wf.lime_text(
+        lambda texts: [text.count("not bad") for text in texts], "not bad, not good", method="shap"
+    )
+    for frame in (why, why.reverse()):
+        steps = dict(wf.waterfall(frame)["feature", "contribution"].rows())
+        assert steps == pytest.approx({"not": 0.5, "bad": 0.5, "not (2)": 0, "good": 0})
+    assert "not (2)" in texts(wf.plot.lime(why))
+    found = wf.importance(why.with_columns(contribution=1.0))
+    assert found["feature", "importance", "rows"].row(0) == ("not", 2, 1)

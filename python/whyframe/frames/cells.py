@@ -44,10 +44,14 @@ class Cells:
     """A column for each player. A missing value, null or NaN, has neither value nor level.
 
     An ordered category has both: its value is the position of its level, which no stored frame
-    would otherwise remember.
+    would otherwise remember. Polars has no other way to list levels than an Enum, so one in
+    alphabetical order is not taken for ordered, unless it comes `from_pandas`.
     """
 
-    def __init__(self, shown: Sequence[pl.Series], players: Players) -> None:
+    def __init__(
+        self, shown: Sequence[pl.Series], players: Players, *, from_pandas: bool = False
+    ) -> None:
+        self._from_pandas = from_pandas
         self.columns = shown
         if any(players.grouped):
             self.columns = [
@@ -59,7 +63,7 @@ class Cells:
         else:
             dtypes = [column.dtype for column in self.columns]
         self.numeric = tuple(map(_NUMERIC.__contains__, map(type, dtypes)))
-        self._any_ordered = pl.Enum in map(type, dtypes)
+        self._any_ordered = pl.Enum in map(type, dtypes) and any(map(self._is_ordered, dtypes))
 
     def whole(self, player: int) -> tuple[pl.Series, pl.Series]:
         """A player's values and levels for every row, sharing buffers wherever they can."""
@@ -87,8 +91,13 @@ class Cells:
             for column, numeric in zip(self.columns, self.numeric, strict=True)
         ]
 
+    def _is_ordered(self, dtype: pl.DataType) -> bool:
+        return isinstance(dtype, pl.Enum) and (
+            self._from_pandas or not dtype.categories.is_sorted()
+        )
+
     def _positions(self, column: pl.Series) -> pl.Series:
-        if not isinstance(column.dtype, pl.Enum):
+        if not self._is_ordered(column.dtype):
             return self.no_values
         return nameless(column).to_physical().cast(pl.Float64)
 

@@ -12,6 +12,8 @@ from whyframe.views.times import Unit, with_times
 
 RARE = "(other levels)"
 _MOST_SLOTS = 30
+#: Days, months and quarters, and grades such as A and B2.
+_SORTS_BY_NAME = r"^\d{4}-?(\d\d|Q\d)|^[A-Z]\d?$"
 #: A numeric feature with no more distinct values than this gets a slot for each.
 _FEW_VALUES = 12
 #: So does one with up to this many if they are evenly spaced, as slots are.
@@ -106,7 +108,7 @@ def _slot_labels(view: pl.DataFrame) -> list[str]:
     )
     if not labels["value"].has_nulls():
         return labels.sort("value", "text")["text"].to_list()
-    if labels["text"].str.contains(r"^\d{4}-\d\d-\d\d").all():
+    if labels["text"].str.contains(_SORTS_BY_NAME).all():
         return labels["text"].sort().to_list()
     return labels.sort("mean", "text")["text"].to_list()
 

@@ -143,16 +143,44 @@ def read(
     paired = all(name in schema for name in PAIR)
     of_method = [name for name in ("order", "bandwidth", *SHIFT) if name in schema]
     names = dict.fromkeys([*needed, *(PAIR if paired else ()), *of_method, *extra])
+    worded = "text" in schema and isinstance(schema.get("spans"), pl.List)
     cohorts = {f"by_{index}": name for index, name in enumerate(_cohort_names(by, schema))}
     frame = why.lazy().select(
         *(_typed(name, schema[name]) for name in names),
         *(pl.nth(schema.names().index(name)).alias(key) for key, name in cohorts.items()),
         *([] if weight is None else [_weight(weight, schema)]),
+        *([pl.col("spans").alias("places")] if worded else []),
     )
+    if worded:
+        frame = _tell_occurrences_apart(frame, list(cohorts))
     lines = LongFrame(frame, cohorts, paired, ragged="condition" in schema)
     if weight is None:
         return lines
     return replace(lines.where(_COUNTS), weight=weight, unweighed=frame)
+
+
+def _tell_occurrences_apart(frame: pl.LazyFrame, cohorts: list[str]) -> pl.LazyFrame:
+    """Name a text's repeated words `not` and `not (2)`, in reading order, and keep each `word`."""
+    start = pl.col("places").list.first().cast(pl.List(pl.Int64)).list.first()
+    turn = start.rank("dense").over(*cohorts, "row", "output", "feature")
+    suffix = pl.when(turn > 1).then(pl.format(" ({})", turn)).otherwise(pl.lit(""))
+    names = [name for name in ("feature", "condition") if name in frame.collect_schema()]
+    return frame.with_columns(
+        *((pl.col(name).cast(pl.String) + suffix).cast(LABEL) for name in names), word="feature"
+    ).drop("places")
+
+
+def _add_occurrences(lines: LongFrame) -> LongFrame:
+    """One line for each word of a text."""
+    keys = [*lines.panel, "row", "scale", "method", "prediction", "word"]
+    check_unique(lines)
+    error = pl.col("std_error")
+    added = lines.frame.group_by(keys, maintain_order=True).agg(
+        pl.exclude(*keys, "contribution", "std_error").first(),
+        pl.col("contribution").sum(),
+        std_error=pl.when(error.count() > 0).then(error.pow(2).sum().sqrt()),
+    )
+    return replace(lines, frame=added.with_columns(feature="word").drop("word").collect().lazy())
 
 
 def _weight(name: str, schema: pl.Schema) -> pl.Expr:
@@ -206,6 +234,8 @@ def survey(lines: LongFrame, *measures: pl.Expr) -> tuple[LongFrame, pl.DataFram
     panel and term: `scale`, `method`, `rows`, `size` (the sum of sizes) and the `measures`.
     With weights, `rows` and `size` are weighted. `lines` is always a count.
     """
+    if "word" in lines.frame.collect_schema():
+        lines = _add_occurrences(lines)
     census = take_census(lines, *measures, ROW_SET)
     check_whole(census)
     settled = settle(lines, census)
