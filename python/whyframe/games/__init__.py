@@ -25,5 +25,5 @@ def game_for(model: Model, background: Background | None, scale: Scale) -> Game:
         return Game(model, background, scale)
     linear = as_linear(model)
     if isinstance(linear, str):
-        return Game(model, background, scale, not_trees=model.reason, not_linear=linear)
+        return Game(model, background, scale, model.reason, linear, model.remedy)
     return LinearGame(linear, background, scale, not_trees=model.reason)

@@ -46,6 +46,8 @@ class Game:
     #: Sentences that say why the model has neither closed form.
     not_trees: str | None = None
     not_linear: str = "The model has no coef_ and intercept_."
+    #: A sentence on how it could be read as trees.
+    remedy: str | None = None
     #: Models whose scores add up to this one's, if some of them have a quicker route.
     addends: tuple[Model, ...] = ()
     #: For whatever is made from this model and background alone.

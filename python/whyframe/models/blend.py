@@ -7,6 +7,8 @@ from numbers import Real
 from os import PathLike
 from typing import Any, Literal, Self
 
+import polars as pl
+
 from whyframe.columns.feature import Features
 from whyframe.errors import WhyframeError, check_choice, listing
 from whyframe.models import read_model
@@ -74,7 +76,9 @@ def read(source: Any, options: ReadOptions) -> Model:
     features, columns = _joint_columns(models)
     if options.features is not None and None in [m.features.names for m in models]:
         features = features.renamed(options.features)
-    by_position(options.categories, features)
+    if isinstance(given := options.categories, dict) and not isinstance(given, pl.Schema):
+        unread = [name for name in given if all(m.features.position(name) is None for m in models)]
+        by_position({name: given[name] for name in unread}, features)  # It refuses any labels.
     members = [
         Member(model, places, name=str(at))
         for at, (model, places) in enumerate(zip(models, columns, strict=True))

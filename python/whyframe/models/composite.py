@@ -132,7 +132,7 @@ class _Wrapped(Model):
         model = self.copy(whole=whole, link=link)
         try:
             model.compare(background)
-        except WhyframeError:
+        except Exception:  # A member may raise anything. If the whole does, it will again.
             features = replace(whole.features, names=self.features.names)
             features = replace(features, underscores=self.features.underscores)
             return whole.copy(features=features, decision=self.decision, reason=_UNLIKE)

@@ -12,6 +12,7 @@ import polars as pl
 from whyframe.arrays import Floats, Integers
 from whyframe.columns.feature import Feature, Features
 from whyframe.columns.storage import Form
+from whyframe.models.catboost.encoding import Lookup, StatisticsEncoder
 from whyframe.models.encoders import Encoder
 from whyframe.models.links import IDENTITY
 from whyframe.models.members import Member, joint_features
@@ -47,6 +48,23 @@ class SideBySide(Encoder):
 
     def given(self, features: Features, form: Form | None) -> Encoder:
         return SideBySide([member.given(features, form) for member in self.members])
+
+    def statistics(self) -> list[tuple[int, Lookup]]:
+        found, start = [], 0
+        for member in self.members:
+            for first, table in statistics_of(member):
+                parts = tuple(replace(part, column=part.column + start) for part in table.parts)
+                found.append((first + start, replace(table, parts=parts)))
+            start += len(member.sources)
+        return found
+
+
+def statistics_of(encoder: Encoder) -> list[tuple[int, Lookup]]:
+    """CatBoost's tables of statistics, each with its first encoded column."""
+    if isinstance(encoder, StatisticsEncoder):
+        firsts = accumulate([len(encoder.read), *(len(table.bins) for table in encoder.lookups)])
+        return list(zip(firsts, encoder.lookups, strict=False))
+    return encoder.statistics() if isinstance(encoder, SideBySide | _MemberEncoder) else []
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +104,9 @@ class _MemberEncoder(Encoder):
 
     def given(self, features: Features, form: Form | None) -> Encoder:
         return replace(self, member=self.member.given(features, form))
+
+    def statistics(self) -> list[tuple[int, Lookup]]:
+        return statistics_of(self.model.encoder)
 
     def shared_with(self, other: Encoder) -> Encoder | None:
         if not isinstance(other, _MemberEncoder) or self._view != other._view:

@@ -47,6 +47,8 @@ class BlackBox(Model):
     input: EstimatorInput | None = None
     #: Why a model of a tree library is not read as trees.
     reason: str | None = None
+    #: How it could be, if there is a way.
+    remedy: str | None = None
     #: For a model that could not be copied.
     watch: Watch | None = None
     #: A few rows of the background, whose types the model is known to accept, and their scores.

@@ -36,7 +36,8 @@ def _read_scores(estimator: Any, options: ReadOptions) -> Model:
     except WhyframeError:
         raise
     except Unreadable as reason:
-        return black_box.read(estimator, options, str(reason))
+        remedy = " ".join(getattr(reason, "__notes__", ())) or None
+        return black_box.read(estimator, options, str(reason)).copy(remedy=remedy)
     except READING_ERRORS as error:
         return black_box.read(estimator, options, str(unknown_layout(final, repr(error)[:200])))
 
@@ -49,7 +50,15 @@ def _is_foreign(estimator: Any) -> bool:
 def _read_trees(estimator: Any, options: ReadOptions) -> TreeModel:
     steps, final = split_pipeline(estimator)
     if steps:
-        return pipeline.read(unwrap(estimator), _read_trees(final, options))
+        last = _read_trees(final, options)
+        try:
+            return pipeline.read(unwrap(estimator), last)
+        except Unreadable as reason:
+            reason.add_note(
+                "For the tree route, use steps that keep columns apart, or explain the last step "
+                "on the transformed columns."
+            )
+            raise
     if type(final) in (MultiOutputClassifier, MultiOutputRegressor):
         return targets.join([_read_trees(member, options) for member in final.estimators_])
     if not _is_foreign(final):

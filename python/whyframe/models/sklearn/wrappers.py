@@ -18,7 +18,7 @@ from whyframe.errors import WhyframeError
 from whyframe.libraries import home_of
 from whyframe.models import black_box, links, read_model, reader_of
 from whyframe.models.black_box import BlackBox
-from whyframe.models.composite import Composite, assemble, is_called
+from whyframe.models.composite import Composite, TreeSum, assemble, is_called
 from whyframe.models.formulas import Formula, Term, margin, total
 from whyframe.models.linear import known_linear
 from whyframe.models.links import Link
@@ -44,7 +44,8 @@ _MOST_FOR_MEDIAN = 100
 def is_wrapper(estimator: Any, options: ReadOptions) -> bool:
     """Another library's model counts too, if its prediction is a formula of its trees."""
     if reader_of(estimator).name == "others":
-        return isinstance(read_model(estimator, ReadOptions(columns=options.columns)), Composite)
+        model = read_model(estimator, ReadOptions(columns=options.columns))
+        return isinstance(model, Composite | TreeSum)
     return _reader_of(estimator) is not None and not foreign_methods(estimator)
 
 
@@ -93,7 +94,7 @@ class _Reader:
     def answer(self, estimator: Any, method: str, name: str = "") -> Recipe:
         """What one of a member's methods gives. Of two classes, it has only the second."""
         reading = self.read(estimator, name or type(split_pipeline(estimator)[1]).__name__)
-        if method == "predict" and hasattr(estimator, "classes_"):
+        if method == "predict" and np.size(getattr(estimator, "classes_", ())):
             raise Unreadable("The ensemble counts its members' labels, not their scores.")
         return reading.raw if method == "decision_function" else reading.response
 
