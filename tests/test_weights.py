@@ -38,7 +38,7 @@ def models():
     x = TRAIN[NAMES].to_pandas()
     small = {"n_estimators": 8, "num_leaves": 8, "verbose": -1, "n_jobs": 1}
     return {
-        "trees": lgb.LGBMRegressor(**small).fit(x, TRAIN["y"]),
+        "trees": lgb.LGBMRegressor(**small).fit(x, TRAIN["y"].to_numpy()),
         "classifier": lgb.LGBMClassifier(**small).fit(x, TRAIN["high"].to_numpy()),
         "linear": LinearRegression().fit(x, TRAIN["y"]),
         "positional": LinearRegression().fit(x.to_numpy(), TRAIN["y"]),
