@@ -50,10 +50,18 @@ impl Part {
 
 /// `whyframe.models.catboost.encoding.Lookup`
 #[derive(FromPyObject)]
-struct Lookup<'py> {
+pub struct Lookup<'py> {
     parts: Vec<Part>,
     keys: PyReadonlyArray1<'py, u64>,
     bins: PyReadonlyArray2<'py, u8>,
+}
+
+impl Lookup<'_> {
+    pub fn table(&self) -> PyResult<Table> {
+        let bins = self.bins.as_array().rows().into_iter().map(|line| line.to_vec()).collect();
+        Table::new(self.parts.iter().map(Part::term).collect(), self.keys.as_slice()?, bins)
+            .map_err(refusal)
+    }
 }
 
 #[pyclass(frozen, module = "whyframe._native")]
@@ -63,12 +71,7 @@ struct HashTables(Vec<Table>);
 impl HashTables {
     #[new]
     fn new(lookups: Vec<Lookup>) -> PyResult<Self> {
-        let table = |Lookup { parts, keys, bins }| {
-            let bins = bins.as_array().rows().into_iter().map(|line| line.to_vec()).collect();
-            Table::new(parts.iter().map(Part::term).collect(), keys.as_slice()?, bins)
-                .map_err(refusal)
-        };
-        lookups.into_iter().map(table).collect::<PyResult<_>>().map(Self)
+        lookups.iter().map(Lookup::table).collect::<PyResult<_>>().map(Self)
     }
 
     /// Fills a line of `out` for each result of each table.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray2, PyReadwriteArray3};
 use pyo3::prelude::*;
-use whyframe_trees::{self as trees, Background, Columns, Game, Link, Players, Route, Values};
+use whyframe_trees::{self as trees, Background, Columns, Game, Players, Route, Values};
 
 use crate::columns::ArrowColumns;
 use crate::{refusal, runner};
@@ -150,32 +150,6 @@ impl TreeShap {
         let work = columns.rows().saturating_mul(self.0.game().work());
         runner::run(py, work, progress, |watch| {
             self.0.explain(&columns, weights, values, predictions, watch)
-        })
-    }
-
-    #[pyo3(signature = (columns, link, weights, values, progress=None))]
-    fn explain_response(
-        &self,
-        py: Python,
-        columns: ArrowColumns,
-        link: (String, f64),
-        mut weights: PyReadwriteArray2<f64>,
-        mut values: PyReadwriteArray3<f64>,
-        progress: Option<Py<PyAny>>,
-    ) -> PyResult<()> {
-        let function = match link.0.as_str() {
-            "identity" => Link::Identity,
-            "sigmoid" => Link::Sigmoid,
-            "softmax" => Link::Softmax,
-            "exp" => Link::Exp,
-            "softplus" => Link::Softplus,
-            "signed_square" => Link::SignedSquare,
-            "isolation" => Link::Isolation,
-            unknown => return Err(refusal(format!("the link '{unknown}' is unknown"))),
-        };
-        let (weights, values) = (weights.as_slice_mut()?, values.as_slice_mut()?);
-        runner::run(py, usize::MAX, progress, |watch| {
-            self.0.game().explain_response(&columns, (function, link.1), weights, values, watch)
         })
     }
 }

@@ -174,6 +174,10 @@ impl Ensemble {
         self.intercept.len()
     }
 
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
     pub fn nodes(&self) -> usize {
         self.trees.iter().map(|tree| tree.nodes.len()).sum()
     }

@@ -68,6 +68,29 @@ impl Table {
         }
         Ok(Self { terms, places: keys.iter().copied().zip(0..).collect(), unseen, bins })
     }
+
+    /// The column of each term.
+    pub(crate) fn columns(&self) -> impl Iterator<Item = usize> {
+        self.terms.iter().map(|&(column, _)| column)
+    }
+
+    pub(crate) fn bins(&self) -> &[Vec<u8>] {
+        &self.bins
+    }
+
+    /// What each term adds to a row's key, which is their wrapping sum.
+    pub(crate) fn key_parts(&self, value: impl Fn(usize) -> f64) -> impl Iterator<Item = u64> {
+        self.terms.iter().enumerate().map(move |(at, &(column, term))| {
+            let (value, mut key) = (value(column), [0]);
+            term.chain(&[value as f32], &[value as u32], &mut key);
+            key[0].wrapping_mul(CHAIN.wrapping_pow((self.terms.len() - 1 - at) as u32))
+        })
+    }
+
+    #[inline(always)]
+    pub(crate) fn place(&self, key: u64) -> u32 {
+        *self.places.get(&key).unwrap_or(&self.unseen)
+    }
 }
 
 /// Fills a line of `out` for each result of each table.
@@ -104,7 +127,7 @@ fn fill_block(tables: &[Table], block: &Block, rows: usize, out: Vec<&mut [u8]>)
             term.chain(numbers, hashes, &mut keys);
         }
         for key in &mut keys {
-            *key = (*table.places.get(key).unwrap_or(&table.unseen)).into();
+            *key = table.place(*key).into();
         }
         for (bins, out) in table.bins.iter().zip(&mut out) {
             out.iter_mut().zip(&keys).for_each(|(out, &place)| *out = bins[place as usize]);

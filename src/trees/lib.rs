@@ -23,7 +23,7 @@ mod tile;
 pub use ensemble::{Ensemble, MAX_DEPTH, Node, Tree};
 pub use error::Error;
 pub use profiles::{Binned, Change};
-pub use shap::{Background, Game, Link, Players, Route, TreeShap, Values};
+pub use shap::{Background, Game, Players, Response, Route, TreeShap, Values};
 pub use simd::levels;
 pub use source::{Columns, Input, TreeSource};
 pub use tile::{Test, Tile, cut, parts};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::*;
 
-struct Table(Vec<Vec<f64>>);
+pub(crate) struct Table(pub Vec<Vec<f64>>);
 
 impl Columns for Table {
     fn count(&self) -> usize {

@@ -61,6 +61,10 @@ impl Tile {
         self.rows
     }
 
+    pub(crate) fn plane(&self, plane: usize) -> &[u8] {
+        &self.bytes[plane * self.stride..][..self.rows]
+    }
+
     pub(crate) fn plane_mut(&mut self, plane: usize) -> &mut [u8] {
         &mut self.bytes[plane * self.stride..][..self.rows]
     }

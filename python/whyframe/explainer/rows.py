@@ -38,8 +38,10 @@ class RowMethods(Core):
 
         Args:
             method: `"auto"` takes `"tree"` or `"linear"` where they apply, else `"exact"` if that
-                fits the budget, else `"sampling"`.
-            budget: The rows that a black box may score for each row explained.
+                fits the budget, else `"sampling"`. For probabilities of trees it is exact where
+                that is cheap, and otherwise samples to about 1% error.
+            budget: The mixed rows that may be scored for each row explained. Four times as many
+                halve the error of sampling.
             top: Keep each row's `top` largest contributions, and the sum of its others on a line
                 named `(other)`. `expr.reasons(k)` lists the same ones, without that line.
             direction: With `top`, `"up"` and `"down"` keep only that sign. Ties go by position.

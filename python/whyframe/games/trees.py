@@ -1,7 +1,8 @@
-"""The game of a sum of trees, which kernels play without calling the model."""
+"""The games of sums of trees and their formulas, which kernels play without calling the model."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -11,17 +12,19 @@ from whyframe.arrays import Floats, Integers
 from whyframe.caching import cached_property
 from whyframe.errors import WhyframeError, listing
 from whyframe.games.background import Background
+from whyframe.games.bit_worths import OnBits
 from whyframe.games.called import Game, Solved
 from whyframe.games.hybrids import Hybrids
+from whyframe.games.margin_game import MarginGame
+from whyframe.games.margins import Margins, OverTrees
 from whyframe.games.players import Explained, Players
 from whyframe.games.replaced import BinnedRows, Change, ScoredRows, binned_change
 from whyframe.games.scales import Scale, is_margin
 from whyframe.games.tree_shap import TreeKernel
 from whyframe.games.worths import ByTrainingCounts, Worths
+from whyframe.models.formulas import Formula
 from whyframe.models.trees import TreeModel
 
-#: Rare links that the kernel lacks. All their pairs are left to be sampled.
-_SAMPLED_LINKS = ("step", "rising", "sorted", "mean_variance")
 #: Enough for a service that asks for one class after another.
 _MOST_KERNELS = 32
 
@@ -64,19 +67,9 @@ class TreeGame(Game):
         shares: Floats | None = None,
         dtype: DTypeLike = np.float64,
     ) -> Solved:
-        """After a link, it solves the pairs of rows that differ in at most 16 players."""
         if self._additive:
             return self._kernel(batch.players, outputs, False).margins(batch, shares, dtype)
-        if self.model.link.function in _SAMPLED_LINKS:
-            return super().shapley(batch, outputs, shares)
-        if shares is None:
-            shares = self.require_background('scale="response"').shares(len(batch))
-        # A class's probability depends on the margins of all the classes.
-        joint = self.model.link.function == "softmax"
-        needed = tuple(range(self.model.n_outputs)) if joint else outputs
-        scores = self.scores(batch.rows)
-        values, unsolved = self._kernel(batch.players, needed, False).responses(batch, shares)
-        return Solved(values[[needed.index(output) for output in outputs]], scores, unsolved)
+        return super().shapley(batch, outputs, shares)
 
     def pairs(self, players: Players, outputs: tuple[int, ...]) -> Integers:
         if not self._additive:
@@ -111,7 +104,7 @@ class TreeGame(Game):
     def worths(self, batch: Explained, share: float) -> Worths:
         if self.background is None:
             return ByTrainingCounts(batch, self.model, share)
-        return super().worths(batch, share)
+        return OnBits.of(over_margins(self), batch, share) or super().worths(batch, share)
 
     def scored(self, rows: pl.DataFrame, scale: Scale | None = None) -> ScoredRows:
         return BinnedRows(self.model, rows, scale or self.scale)
@@ -153,3 +146,57 @@ class TreeGame(Game):
     def _score_encoded(self, columns: Sequence[pl.Series]) -> Floats:
         raw = self.model.predict_encoded(columns)
         return raw if self._additive else self.model.link(raw)
+
+
+@dataclass(eq=False)
+class FormulaGame(Game):
+    """The game of a model that is `OverTrees`. It needs a background."""
+
+    not_linear: str = "The model holds trees."
+
+    def closed_form(self, wanted: str = "auto") -> str | None:
+        margins = over_margins(self)
+        if wanted in ("auto", "tree") and margins is not None and margins.margins.separable:
+            return "tree"
+        return super().closed_form(wanted)
+
+    @property
+    def solves_all(self) -> bool:
+        margins = over_margins(self)
+        return margins is not None and margins.additive
+
+    def shapley(
+        self,
+        batch: Explained,
+        outputs: tuple[int, ...],
+        shares: Floats | None = None,
+        dtype: DTypeLike = np.float64,
+    ) -> Solved:
+        margins = over_margins(self)
+        if margins is None or not margins.additive:
+            return super().shapley(batch, outputs, shares)
+        found = margins.shapley(batch, outputs, shares=shares)
+        return Solved(found.values, found.scores)
+
+    def worths(self, batch: Explained, share: float) -> Worths:
+        return OnBits.of(over_margins(self), batch, share) or super().worths(batch, share)
+
+
+def over_margins(game: Game) -> MarginGame | None:
+    """The same game as a formula of margins, if it has trees whose hybrids a kernel can make."""
+    background, model = game.background, game.model
+    if background is None or not isinstance(game, TreeGame | FormulaGame):
+        return None
+
+    def make() -> MarginGame:
+        if isinstance(model, TreeModel):
+            margins, formula = Margins(model, background), Formula.identity(model.n_outputs)
+        else:
+            parts = cast(OverTrees, model)
+            margins, formula = Margins(parts.sums, background, parts.terms), parts.head
+        if not is_margin(model, game.scale):
+            formula = formula.then(model.link.formula(model.n_outputs))
+        return MarginGame(margins, formula)
+
+    found = game.cache.get("over margins", make)
+    return found if found.margins.mixable else None

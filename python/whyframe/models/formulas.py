@@ -199,6 +199,11 @@ class Formula:
         """How many numbers must come with a row."""
         return max((int(s.numbers[0]) + 1 for s in self.steps if s.operation == "given"), default=0)
 
+    @property
+    def jumps(self) -> bool:
+        """Whether a step may change abruptly."""
+        return any(step.operation in ("step", "where") for step in self.steps)
+
     @cached_property
     def native(self) -> _native.Formula:
         return _native.Formula(self.steps, self.results, self.inputs)

@@ -113,17 +113,6 @@ impl Formula {
         self.given
     }
 
-    /// For each margin, whether any step reads it.
-    pub(crate) fn reads(&self) -> Vec<bool> {
-        let mut reads = vec![false; self.margins];
-        for step in &self.steps {
-            if let Step::Margin(margin) = step {
-                reads[*margin] = true;
-            }
-        }
-        reads
-    }
-
     /// Every slice has one line of lanes after another.
     pub fn evaluate(&self, margins: &[f64], given: &[f64], out: &mut [f64]) -> Result<(), Error> {
         let lanes = out.len() / self.outputs();

@@ -19,7 +19,7 @@ mod weights;
 pub(crate) use game::check_weights;
 pub use game::{Background, Game, Players};
 pub use plan::Route;
-pub use response::Link;
+pub use response::Response;
 
 use crate::error::check_shape;
 use crate::{Columns, Error, Watch};

@@ -1,4 +1,4 @@
-//! Exact Shapley values of the response: the link of the sum of the trees.
+//! Exact Shapley values of any formula of the margins, such as a probability.
 //!
 //! For a row and one background row, only the features that send them different ways are players.
 //! One subset-sum transform of the leaves that the two can reach gives every coalition's margin.
@@ -11,49 +11,24 @@ use super::walk::{GROUP_ROWS, Group, Others, Walk, members};
 use super::weights::ShapleyWeights;
 use super::{Background, Game};
 use crate::error::check_shape;
+use crate::hybrids::{Formula, Given, Register, Rows};
 use crate::tile::{cut, parts};
-use crate::{Columns, Error, Tile, Watch, report};
+use crate::{Error, Tile, Watch, report};
 
-/// The most players of one pair of rows. Each one more doubles the work.
-const MOST_PLAYERS: usize = 16;
+/// The most coalitions of one pair of rows, times its margins and outputs.
+const MOST_WORTHS: usize = 1 << 25;
+/// Coalitions that are weighed together. They differ only in their first players.
+const BLOCK: usize = 16;
 
-#[derive(Clone, Copy, Debug)]
-pub enum Link {
-    Identity,
-    Sigmoid,
-    /// Across all the outputs of the game.
-    Softmax,
-    Exp,
-    Softplus,
-    SignedSquare,
-    /// `-2^-x`
-    Isolation,
-}
-
-impl Link {
-    /// `margins` has `coalitions` values for each output in turn.
-    fn apply(self, factor: f64, margins: &mut [f64], coalitions: usize) {
-        let mut each = |f: fn(f64) -> f64| margins.iter_mut().for_each(|x| *x = f(factor * *x));
-        match self {
-            Self::Identity => each(|x| x),
-            Self::Sigmoid => each(|x| 1.0 / (1.0 + (-x).exp())),
-            Self::Exp => each(f64::exp),
-            Self::Softplus => each(|x| x.max(0.0) + (-x.abs()).exp().ln_1p()),
-            Self::SignedSquare => each(|x| x * x.abs()),
-            Self::Isolation => each(|x| -(-x).exp2()),
-            Self::Softmax => {
-                each(|x| x);
-                for coalition in 0..coalitions {
-                    let classes = &mut margins[coalition..];
-                    let most =
-                        classes.iter().step_by(coalitions).fold(f64::MIN, |most, &x| most.max(x));
-                    classes.iter_mut().step_by(coalitions).for_each(|x| *x = (*x - most).exp());
-                    let total: f64 = classes.iter().step_by(coalitions).sum();
-                    classes.iter_mut().step_by(coalitions).for_each(|x| *x /= total);
-                }
-            }
-        }
-    }
+/// What to explain. The game's outputs are the formula's margins, and slices go row by row.
+pub struct Response<'a> {
+    pub formula: &'a Formula,
+    /// The numbers that the formula takes from each row.
+    pub given: &'a [f64],
+    /// As [`Rows::terms`].
+    pub background_terms: &'a [f64],
+    /// Pairs of rows with more players are left unsolved. Each one more doubles the work.
+    pub most_players: usize,
 }
 
 /// A leaf that some background rows reach for some coalitions. Ranges are into [`Pairs`].
@@ -77,7 +52,10 @@ struct Pairs<'a> {
     parted: Vec<Group>,
     /// For each player, its bit in the current pair's game.
     bits: Vec<usize>,
-    worth: Vec<f64>,
+    margins: Vec<f64>,
+    results: Vec<f64>,
+    registers: Vec<Register>,
+    dividers: Vec<Divider>,
 }
 
 impl Game {
@@ -85,8 +63,8 @@ impl Game {
     /// pair's weight. `weights` is row by row; those of the pairs that were solved become 0.
     pub fn explain_response(
         &self,
-        columns: &dyn Columns,
-        link: (Link, f64),
+        Rows { columns, terms }: Rows,
+        job: &Response,
         weights: &mut [f64],
         values: &mut [f64],
         watch: Watch,
@@ -97,7 +75,13 @@ impl Game {
         let rows = columns.rows();
         self.ensemble.check(columns)?;
         check_shape("weights", rows * background.rows, weights.len())?;
-        check_shape("values", self.outputs() * self.stride() * rows, values.len())?;
+        check_shape("values", job.formula.outputs() * self.stride() * rows, values.len())?;
+        check_shape("margins", self.outputs(), job.formula.margins())?;
+        check_shape("given numbers", rows * job.formula.given(), job.given.len())?;
+        let stride =
+            if job.background_terms.is_empty() { 0 } else { self.outputs() * self.stride() };
+        check_shape("terms", rows * stride, terms.len())?;
+        check_shape("terms", background.rows * stride, job.background_terms.len())?;
         let ranges = cut(0..rows, 1);
         let each_row = parts(values, rows, &ranges)
             .into_par_iter()
@@ -105,9 +89,10 @@ impl Game {
         each_row.zip(ranges).try_for_each_init(
             || Pairs::new(self),
             |pairs, ((mut out, weights), range)| {
+                let terms = &terms[range.start * stride..][..stride];
                 let tile = self.ensemble.tile(columns, range);
                 dispatch!(self.ensemble.level, simd => {
-                    pairs.explain(simd, (&tile, background), link, weights, &mut out, watch)
+                    pairs.explain(simd, (&tile, terms), (background, job), weights, &mut out, watch)
                 })
             },
         )
@@ -125,7 +110,10 @@ impl<'a> Pairs<'a> {
             reached: vec![Vec::new(); GROUP_ROWS],
             parted: vec![Default::default(); game.players.count()],
             bits: vec![0; game.players.count()],
-            worth: Vec::new(),
+            margins: Vec::new(),
+            results: Vec::new(),
+            registers: Vec::new(),
+            dividers: Vec::new(),
         }
     }
 
@@ -133,27 +121,38 @@ impl<'a> Pairs<'a> {
     fn explain<S: Simd>(
         &mut self,
         simd: S,
-        (tile, background): (&Tile, &Background),
-        (link, factor): (Link, f64),
+        (tile, terms): (&Tile, &[f64]),
+        (background, job): (&Background, &Response),
         weights: &mut [f64],
         out: &mut [&mut [f64]],
         watch: Watch,
     ) -> Result<(), Error> {
-        let (shapley, mut active) = (ShapleyWeights::new(MOST_PLAYERS), Vec::new());
+        let (formula, players, mut active) = (job.formula, self.parted.len(), Vec::new());
+        let given = Given::Shared(&job.given[tile.start() * formula.given()..][..formula.given()]);
+        let room = MOST_WORTHS / (formula.margins() + formula.outputs());
+        let most_players = job.most_players.min(room.max(1).ilog2() as usize);
         for others in Others::all(background) {
             self.collect(simd, tile, others);
             for (other, weight) in weights[others.range()].iter_mut().enumerate() {
-                let parts =
-                    |&player: &usize| self.parted[player][other / 64] >> (other % 64) & 1 == 1;
+                let theirs = &job.background_terms[(others.range().start + other) * terms.len()..];
+                let parts = |&player: &usize| {
+                    self.parted[player][other / 64] >> (other % 64) & 1 == 1
+                        || (player..terms.len()).step_by(players).any(|at| terms[at] != theirs[at])
+                };
                 active.clear();
-                active.extend((0..self.parted.len()).filter(parts));
-                if *weight != 0.0 && active.len() <= MOST_PLAYERS {
+                active.extend((0..players).filter(parts));
+                if *weight != 0.0 && active.len() <= most_players {
                     let (weight, coalitions) = (std::mem::take(weight), 1 << active.len());
-                    self.fill_margins(other, &active);
-                    link.apply(factor, &mut self.worth, coalitions);
-                    let outputs = out.chunks_mut(self.game.stride());
-                    for (worth, out) in self.worth.chunks_exact_mut(coalitions).zip(outputs) {
-                        divide(worth, &shapley, |bit, value| out[active[bit]][0] += weight * value);
+                    self.fill_margins(other, &active, [terms, theirs]);
+                    let Self { margins, results, registers, dividers, .. } = self;
+                    results.resize(formula.outputs() * coalitions, 0.0);
+                    formula.apply(self.game.ensemble.level, margins, given, results, registers);
+                    dividers.extend((dividers.len()..=active.len()).map(Divider::new));
+                    for (worth, out) in
+                        results.chunks_exact_mut(coalitions).zip(out.chunks_mut(players))
+                    {
+                        dividers[active.len()]
+                            .divide(worth, |bit, value| out[active[bit]][0] += weight * value);
                     }
                 }
                 report(watch, 1.0 / background.rows as f64)?;
@@ -204,13 +203,22 @@ impl<'a> Pairs<'a> {
 
     /// The margin of every coalition of `active`, for each output in turn.
     #[inline(always)]
-    fn fill_margins(&mut self, other: usize, active: &[usize]) {
+    fn fill_margins(&mut self, other: usize, active: &[usize], [terms, theirs]: [&[f64]; 2]) {
         let coalitions = 1 << active.len();
         active.iter().enumerate().for_each(|(bit, &player)| self.bits[player] = 1 << bit);
-        self.worth.clear();
-        self.worth.resize(self.game.outputs() * coalitions, 0.0);
+        self.margins.clear();
+        self.margins.resize(self.game.outputs() * coalitions, 0.0);
         for (place, intercept) in self.game.intercepts() {
-            self.worth[place * coalitions] = intercept;
+            self.margins[place * coalitions] = intercept;
+        }
+        let players = self.parted.len();
+        for (place, (terms, theirs)) in
+            terms.chunks(players).zip(theirs.chunks(players)).enumerate()
+        {
+            self.margins[place * coalitions] += theirs.iter().sum::<f64>();
+            for (bit, &player) in active.iter().enumerate() {
+                self.margins[place * coalitions + (1 << bit)] += terms[player] - theirs[player];
+            }
         }
         for cube in self.reached[other].iter().map(|&cube| &self.cubes[cube as usize]) {
             let [first, middle, last] = cube.players.map(|at| at as usize);
@@ -225,7 +233,7 @@ impl<'a> Pairs<'a> {
                 let mut subset: usize = unknown;
                 loop {
                     let sign = u64::from(subset.count_ones()) << 63;
-                    self.worth[place * coalitions + (known | subset)] +=
+                    self.margins[place * coalitions + (known | subset)] +=
                         f64::from_bits(value.to_bits() ^ sign);
                     if subset == 0 {
                         break;
@@ -234,25 +242,54 @@ impl<'a> Pairs<'a> {
                 }
             }
         }
-        self.worth.chunks_exact_mut(coalitions).for_each(sum_subsets);
+        for margins in self.margins.chunks_exact_mut(coalitions) {
+            sum_subsets(margins);
+        }
     }
 }
 
-/// Pays each player its Shapley value, given every coalition's worth, which it overwrites.
-#[inline(always)]
-fn divide(mut worth: &mut [f64], shapley: &ShapleyWeights, mut pay: impl FnMut(usize, f64)) {
-    let (players, empty) = (worth.len().ilog2() as usize, worth[0]);
-    let mut outside_total = 0.0;
-    for (coalition, worth) in worth.iter_mut().enumerate() {
-        let (size, gain) = (coalition.count_ones() as usize, *worth - empty);
-        let outside = shapley.chance((size, 0), (players - size, 1));
-        outside_total += gain * outside;
-        *worth = gain * (outside + shapley.chance((size, 1), (players - size, 0)));
+/// The weights of coalitions among some number of players.
+///
+/// For each number of players beyond a block's own, and each coalition of the block: the chance
+/// that it is just what precedes an outsider, and that plus the chance that an insider completes it.
+struct Divider(Vec<[[f64; BLOCK]; 2]>);
+
+impl Divider {
+    fn new(players: usize) -> Self {
+        let shapley = ShapleyWeights::new(players);
+        let chance = |size: usize, inside: usize| match players.checked_sub(size) {
+            Some(rest) => shapley.chance((size, inside), (rest, 1 - inside)),
+            None => 0.0,
+        };
+        let block = |beyond: usize| {
+            let sizes: [usize; BLOCK] = std::array::from_fn(|at| beyond + at.count_ones() as usize);
+            [sizes.map(|size| chance(size, 0)), sizes.map(|size| chance(size, 0) + chance(size, 1))]
+        };
+        Self((0..=players).map(block).collect())
     }
-    for player in (0..players).rev() {
-        let (without, with) = worth.split_at_mut(1 << player);
-        pay(player, with.iter().sum::<f64>() - outside_total);
-        without.iter_mut().zip(with).for_each(|(without, with)| *without += *with);
-        worth = without;
+
+    /// Pays each player its Shapley value, given every coalition's worth, which it overwrites.
+    #[inline(always)]
+    fn divide(&self, mut worth: &mut [f64], mut pay: impl FnMut(usize, f64)) {
+        let (players, empty) = (worth.len().ilog2() as usize, worth[0]);
+        let mut outside_totals = [0.0; BLOCK];
+        for (block, worths) in worth.chunks_mut(BLOCK).enumerate() {
+            let [outside, either] = &self.0[block.count_ones() as usize];
+            for (at, worth) in worths.iter_mut().enumerate().take(BLOCK) {
+                outside_totals[at] += (*worth - empty) * outside[at];
+                *worth = (*worth - empty) * either[at];
+            }
+        }
+        let outside_total: f64 = outside_totals.iter().sum();
+        for player in (0..players).rev() {
+            let (without, with) = worth.split_at_mut(1 << player);
+            let ((blocks, rest), mut totals) = (with.as_chunks::<8>(), [0.0; 8]);
+            for block in blocks {
+                totals.iter_mut().zip(block).for_each(|(total, with)| *total += with);
+            }
+            pay(player, totals.iter().chain(rest).sum::<f64>() - outside_total);
+            without.iter_mut().zip(with).for_each(|(without, with)| *without += *with);
+            worth = without;
+        }
     }
 }

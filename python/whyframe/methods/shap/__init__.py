@@ -1,6 +1,8 @@
 """`Explainer.shap`: checks the options, chooses a method, and shapes its result."""
 
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,19 +15,36 @@ from whyframe.frames.long import DIRECTIONS, Attribution
 from whyframe.frames.sizing import sized_frame
 from whyframe.games.called import Solved
 from whyframe.games.keys import check_seed
+from whyframe.games.margin_game import MOST_PLAYERS, MarginGame, TooManyPlayersError
+from whyframe.games.trees import over_margins
 from whyframe.methods.shap import kernel_shap, sampling
 from whyframe.methods.shap.budget import Size, check_budget
 from whyframe.outputs import Outputs
 from whyframe.subject import Subject
 
 _METHODS = ("auto", "tree", "linear", "exact", "sampling", "kernel")
-#: Pairs of a row and a background row whose shares are held at a time.
-_MOST_PAIRS = 1 << 22
+#: Enumeration through CatBoost's combinations is cheap up to this many hybrids times trees.
+_CHEAP_WALKS = 1 << 21
+
+
+class Route(NamedTuple):
+    """How `shap` explains a model."""
+
+    #: As the long frame names it.
+    method: str
+    exact: bool
+    #: If it samples: why, and what would make it exact.
+    reason: str | None = None
 
 
 def method_name(subject: Subject, method: str) -> str:
     """The long frame's `method`, which tells the two games of trees apart."""
     return "tree_background" if method == "tree" and subject.background is not None else method
+
+
+def default_route(subject: Subject) -> Route:
+    """What `shap` does without `method=` or `budget=`. It never depends on the rows."""
+    return Shap(subject).route
 
 
 @dataclass(frozen=True)
@@ -77,22 +96,68 @@ class Shap:
         if closed_form is not None:
             return closed_form
         background = game.require_background(f'method="{method}"')
-        if method == "auto":
-            size = Size(len(background.players), len(background), game.model.n_outputs)
-            fits = size.exact <= min(self.budget or size.default, size.limit)
+        if method != "auto":
+            return method
+        size = Size(len(background.players), len(background), game.model.n_outputs)
+        fits = size.exact <= min(self.budget or size.default, size.limit)
+        if (trees := over_margins(game)) is None:
             return "exact" if fits else "sampling"
-        return method
+        walks = trees.coalitions * len(trees.margins.sums.trees)
+        return "exact" if fits and (self.budget or walks <= _CHEAP_WALKS) else "tree"
+
+    @cached_property
+    def _trees(self) -> MarginGame | None:
+        """The game as a formula of margins, unless a closed form or hybrid rows are to serve."""
+        game, method = self.subject.game, self._chosen
+        if method in ("linear", "kernel") or (
+            method == "tree" and game.solves_all and self._closed
+        ):
+            return None
+        trees = over_margins(game)
+        return None if trees and method == "exact" and not trees.margins.separable else trees
+
+    @property
+    def _closed(self) -> bool:
+        return self.subject.game.closed_form() is not None
+
+    @property
+    def route(self) -> Route:
+        game, method, trees = self.subject.game, self._chosen, self._trees
+        name = method_name(self.subject, method)
+        if method == "exact" or (method in ("tree", "linear") and trees is None):
+            return Route(name, True)
+        background = game.require_background("Sampling")
+        players = len(background.players)
+        size = f"{players:,} features and {len(background):,} background rows"
+        if trees is None:
+            why = game.not_trees or "The model's steps combine its columns."
+            remedy = 'Fewer rows or groups= would make it exact, as would method="exact"'
+            return Route(name, False, f"{why} It samples for {size}. {remedy} within its limit.")
+        if not trees.margins.separable:
+            why = "The model's statistics combine columns, so it samples to about 1% error."
+            remedy = 'Use method="exact", or fit with max_ctr_complexity=1 and use scale="raw".'
+        elif not trees.is_cheap(self.budget):
+            why = f"The trees do not add up on this scale, so for {size} it samples to about 1% error."
+            remedy = 'Use method="exact", which is slower, or join features with groups=.'
+        elif players > MOST_PLAYERS:
+            why = (
+                f"It samples where a row and the background differ in over {MOST_PLAYERS} features."
+            )
+            remedy = 'Use method="exact", which is slower, or join features with groups=.'
+        else:
+            return Route(name, True)
+        return Route(name, False, f"{why} {remedy}")
 
     def attribute(self, batch: Batch, shares: Floats | None = None) -> Attribution:
         """`shares`, (rows, background rows), gives each row its own mean of the background."""
         subject, method = self.subject, self._chosen
         dtype = np.float32 if self.dtype == pl.Float32 else np.float64
-        if method not in ("tree", "linear"):
-            solved, errors = self._estimate(batch, shares)
-        elif subject.game.solves_all:
+        if self._trees is not None:
+            solved, errors = self._mix_on_bits(self._trees, batch, shares)
+        elif method in ("tree", "linear"):
             solved, errors = subject.game.shapley(batch, self.outputs.distinct, shares, dtype), None
         else:
-            solved, errors = self._solve_and_sample(batch, shares)
+            solved, errors = self._estimate(batch, shares)
         if solved.values.dtype != dtype:
             solved = solved._replace(values=solved.values.astype(dtype))
         name = method_name(subject, method)
@@ -119,30 +184,19 @@ class Shap:
             found = sampling.estimate(batch, scores, outputs, budget, self.seed, shares)
         return Solved(found.values, scores), found.std_error
 
-    def _solve_and_sample(self, batch: Batch, shares: Floats | None) -> tuple[Solved, Floats]:
-        """Exact against the background rows that the closed form takes, and sampled for others."""
-        game, outputs, size = self.subject.game, self.outputs, sampling.size_of(batch)
-        found, scores = (
-            sampling.Estimate.blank(batch, outputs),
-            np.empty((size.outputs, len(batch))),
-        )
-        budget, advance = size.for_sampling(self.budget), batch.advance
-        for rows, part in sampling.spans(batch, _MOST_PAIRS // size.background):
-            found.values[..., rows], scores[:, rows], left = game.shapley(
-                part, outputs.distinct, None if shares is None else shares[rows]
+    def _mix_on_bits(
+        self, trees: MarginGame, batch: Batch, shares: Floats | None
+    ) -> tuple[Solved, Floats | None]:
+        """Values from the trees' own kernels, and any standard errors."""
+        if self.method == "exact" and self.budget is not None:
+            sampling.exact_budget(batch, self.budget)
+        budget = self.budget and sampling.size_of(batch).within_limit(self.budget)
+        with suppress(TooManyPlayersError):
+            values, errors, scores = trees.shapley(
+                batch, self.outputs.distinct, self.method, budget, self.seed, shares
             )
-            if left is not None:
-                chosen = np.flatnonzero(left.any(axis=1))
-                # These rows have been counted as done, but a caller may still call the work off.
-                pulse = None if advance is None else lambda _: advance(0)
-                rest = Batch(self.subject, part.rows[chosen], part.keys[chosen], advance=pulse)
-                places = rows.start + chosen
-                sampled = sampling.estimate(
-                    rest, scores[:, places], outputs, budget, self.seed, left[chosen]
-                )
-                found.values[..., places] += sampled.values
-                found.std_error[..., places] = sampled.std_error
-        return Solved(found.values, scores), found.std_error
+            return Solved(values, scores), errors
+        return self._estimate(batch, shares)
 
     def __call__(self, batch: Batch) -> pl.DataFrame:
         cells = len(self.outputs) * len(batch.players)

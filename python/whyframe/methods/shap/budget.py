@@ -42,13 +42,16 @@ class Size:
         least = min(
             _native.least_budget(self.players, self.background, self.outputs) + 1, self.exact
         )
-        budget = min(max(self.default, least) if budget is None else budget, self.exact)
-        if budget > self.limit:
+        budget = self.within_limit(max(self.default, least) if budget is None else budget)
+        return self._at_least(min(budget, self.exact), least, "")
+
+    def within_limit(self, budget: int) -> int:
+        if min(budget, self.exact) > self.limit:
             raise WhyframeError(
                 f"A budget of {budget:,} is beyond the limit of {self.limit:,} model rows for each "
                 "row explained. Lower it, or join features with groups=."
             )
-        return self._at_least(budget, least, "")
+        return min(budget, self.limit)
 
     def for_kernel(self, budget: int | None) -> int:
         """Each coalition takes the whole background, and each player needs a pair of them."""
