@@ -23,9 +23,9 @@ MOST_PLAYERS, _MOST_EXACT_PLAYERS = 16, 22
 #: Exact values are cheap up to about this many margins a row. Walking a tree counts as a few.
 _CHEAP, _MARGINS_A_TREE = 750_000, 4
 #: The error that the default aims at. It leaves room for rows that differ from the trial's.
-_AIM = 0.0085
-#: Pairs of orders come in panels of 64. The trial takes two, and the default at most 64.
-_PANEL, _TRIAL_PAIRS, _MOST_PAIRS, _TRIAL_ROWS = 64, 128, 4096, 32
+_AIM = 0.009
+#: Pairs of orders come in panels of 64. The trial takes four, and the default at most 64.
+_PANEL, _TRIAL_PAIRS, _MOST_PAIRS, _TRIAL_ROWS = 64, 256, 4096, 32
 #: By default, a row's hybrids times the model's leaves stay below this: about 50 ms.
 _MOST_WORK = 10**10
 #: The numbers that a part of a batch may hold in one array.
@@ -100,26 +100,26 @@ class MarginGame:
 
     @cached_property
     def _default_pairs(self) -> int:
-        """Some background rows are explained twice, and the difference shows the error."""
+        """A trial on some of the background's own rows shows how many reach the aim."""
         background = self.margins.background
         leaves = self.margins.nodes / 2 + 1
         most = min(_MOST_PAIRS, _MOST_WORK / leaves / self.hybrids_a_pair)
         if self.formula.given and self.inner and not self.inner.additive:
             return self.inner.pairs()
         if self.formula.given or len(background) < _TRIAL_ROWS // 2 or most <= _TRIAL_PAIRS:
-            wanted = 4.0 * _TRIAL_PAIRS
+            wanted = 2.0 * _TRIAL_PAIRS
         else:
             order = np.argsort(self.formula(self.margins.of_background)[-1], kind="stable")
             count = min(_TRIAL_ROWS, len(order))
             chosen = order[(2 * np.arange(count) + 1) * len(order) // (2 * count)]
             part = Part(take_rows(background.rows, chosen), background.players)
             task = _Task.of(self, part, range(self.formula.outputs), None)
-            first, second = (task.sample(_TRIAL_PAIRS, seed, None)[0] for seed in (0, 1))
+            values, errors = task.sample(_TRIAL_PAIRS, 0, None)
+            if 2 * len(background) > _TRIAL_PAIRS:  # Standard errors are then on the wide side.
+                errors = (values - task.sample(_TRIAL_PAIRS, 1, None)[0]) / math.sqrt(2)
             with np.errstate(all="ignore"):
-                variance = np.square(first - second).sum() / 2
-                wanted = _TRIAL_PAIRS * variance / np.square((first + second) / 2).sum() / _AIM**2
-            # The last bits of the trial must not decide.
-            wanted = max(round(wanted), _TRIAL_PAIRS) if math.isfinite(wanted) else _TRIAL_PAIRS
+                wanted = _TRIAL_PAIRS * np.square(errors).sum() / np.square(values).sum() / _AIM**2
+            wanted = max(wanted, 2 * _PANEL) if math.isfinite(wanted) else _TRIAL_PAIRS
         return _PANEL * math.ceil(min(wanted, most) / _PANEL)
 
     @property
