@@ -74,16 +74,6 @@ class TreeKernel:
                 values[..., part], scores[..., part] = solve(part)
         return Solved(values, scores)
 
-    def responses(self, batch: Explained, shares: Floats) -> tuple[Floats, Floats | None]:
-        """The values after the link, and the shares of any pairs that had too many players."""
-        link, unsolved = self._model.link, np.array(shares, np.float64, order="C")
-        values = np.zeros((self._outputs, len(batch.players), len(batch)))
-        columns = self._model.encode(batch.rows)
-        self._native.explain_response(
-            columns, (link.function, link.factor), unsolved, values, batch.advance
-        )
-        return values, unsolved if unsolved.any() else None
-
 
 def _widened(start: NDArray[Any], rows: int) -> NDArray[Any]:
     whole = np.empty((*start.shape[:-1], rows), start.dtype)
