@@ -34,6 +34,7 @@ def _steps(names: list[str]) -> Iterator[tuple[str, list[Any]]]:
 def run() -> None:
     features, target = data.flights(codes=False)
     table = features.head(ROWS).to_pandas()
+    delays = target.head(FITTED_ROWS).to_numpy() + 0.5  # Whole ones are classes to optbinning.
     harness.table(
         f"Steps in front of LightGBM, 100 trees of 31 leaves: {ROWS:,} flights in pandas, a row",
         *("Steps", "Pipeline", "Transform", "Trees", f"Against their sum (at most {TARGET}x)"),
@@ -41,7 +42,7 @@ def run() -> None:
     with warnings.catch_warnings(action="ignore"):
         for name, steps in _steps(list(table)):
             pipeline = make_pipeline(*steps, LGBMRegressor(n_jobs=1, verbose=-1))
-            pipeline.fit(table.head(FITTED_ROWS), target.head(FITTED_ROWS).to_numpy())
+            pipeline.fit(table.head(FITTED_ROWS), delays)
             _compare(name, pipeline, table)
 
 

@@ -86,7 +86,7 @@ def _with_vector_spread(explainer: Explainer, frame: DataFrame, carried: list[st
     """A Spark model without stages reads a column of vectors. Each entry becomes a column."""
     subject = explainer._subject
     vector, features = getattr(subject.model, "vector", None), subject.model.features
-    if vector not in frame.columns:
+    if vector is None or vector not in frame.columns:
         return frame
     from pyspark.ml.functions import vector_to_array
     from pyspark.sql.functions import col

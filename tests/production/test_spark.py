@@ -242,17 +242,23 @@ def test_xgboost_on_columns_with_a_base_margin(spark, loans, training):
 
 
 def test_other_stages_and_rows_without_a_prediction_are_refused(loans, training, stages):
-    from pyspark.ml import PipelineModel, feature
+    from pyspark.ml import Pipeline, PipelineModel, feature
 
-    last = behind(stages, training, "DecisionTreeRegressor").stages[-1]
-    strict = stages.stages[1].copy().setHandleInvalid("skip")
+    unfitted = [
+        feature.StringIndexer(inputCol="city", outputCol="code", handleInvalid="skip"),
+        feature.Imputer(inputCol="age", outputCol="unused"),
+        feature.VectorAssembler(inputCols=["code", "term"], outputCol="features"),
+        estimator("DecisionTreeRegressor"),
+    ]
+    strict = Pipeline(stages=unfitted).fit(training)
     for model, message in [
-        (PipelineModel([feature.Binarizer(), stages, last]), "cannot read Spark's Binarizer"),
+        (PipelineModel([feature.Binarizer(), strict]), "cannot read Spark's Binarizer"),
         (stages, "cannot read Spark's VectorAssembler"),
         (estimator("GBTRegressor"), "GBTRegressor is not fitted"),
     ]:
         with pytest.raises(wf.WhyframeError, match=message):
             wf.Explainer(model)
-    model = PipelineModel([strict, *stages.stages[2:], last])
+    explainer = wf.Explainer(strict)
+    assert explainer.features == ["city", "term"]
     with pytest.raises(wf.WhyframeError, match=r"'city' has a missing value.*StringIndexer"):
-        wf.Explainer(model).shap(loans)
+        explainer.shap(loans)

@@ -52,5 +52,6 @@ class _Reference(Reference):
     def of_rows(self, rows: pl.DataFrame, encoder: Encoder) -> ArrayLike:
         return self._scores(boosters.as_matrix(encoder.encode(rows)))
 
-    def _scores(self, table: Any) -> Any:
-        return self.booster.predict(table, num_iteration=self.rounds, num_threads=1)
+    def _scores(self, table: Any) -> ArrayLike:
+        scores: ArrayLike = self.booster.predict(table, num_iteration=self.rounds, num_threads=1)
+        return scores

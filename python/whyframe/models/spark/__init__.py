@@ -36,6 +36,7 @@ class SparkModel(TreeModel):
 
 
 def read(source: Any, options: ReadOptions) -> SparkModel:
+    from pyspark.errors import PySparkException
     from pyspark.ml import Model, Transformer
     from pyspark.sql import SparkSession
 
@@ -65,7 +66,13 @@ def read(source: Any, options: ReadOptions) -> SparkModel:
     if model.classifier:
         model.thresholds = tuple(_setting(final, "thresholds") or ()) or None
         model.labels = _class_labels(columns.scalar(final.getLabelCol()), model.labels)
-    check(model, stages, vector, margin)
+    try:
+        check(model, stages, vector, margin)
+    except PySparkException as error:
+        raise WhyframeError(
+            f"The model's own transform fails on rows of its raw columns ({str(error)[:300]}). "
+            "Pass its stages as they were fitted together."
+        ) from error
     return model
 
 

@@ -11,6 +11,7 @@ from whyframe.arrays import Floats
 from whyframe.errors import WhyframeError
 from whyframe.models.check import mismatch
 from whyframe.models.spark.encoder import VectorEncoder
+from whyframe.models.spark.pipeline import inputs_of, kind_of
 from whyframe.models.spark.stages import Chain, Indexer
 from whyframe.models.spark.trees import is_xgboost
 from whyframe.models.trees import TreeModel
@@ -31,7 +32,10 @@ def check(model: TreeModel, stages: Sequence[Any], vector: str | None, margin: s
         rows = rows.with_columns(pl.lit(0.0).alias(margin)) if margin in rows.columns else rows
         frame = frame.withColumn(margin, functions.lit(0.0))
     for stage in stages[:-1]:
-        # The label's indexer lacks its column, and passes the frame on.
+        # A stage may also work on columns that are no features. An indexer passes those over.
+        if kind_of(stage) != "StringIndexerModel":
+            absent = [name for name in inputs_of(stage) if name not in frame.columns]
+            frame = frame.withColumns(dict.fromkeys(absent, functions.lit(0.0)))
         frame = stage.transform(frame)
     output = "probabilityCol" if model.classifier else "predictionCol"
     frame = last.transform(frame, {last.getParam(output): "(whyframe)"})

@@ -78,8 +78,11 @@ class Columns:
                 raise refusal(stage)
 
 
+def inputs_of(stage: Any) -> list[str]:
+    return list(stage.getInputCols()) if stage.isSet("inputCols") else [stage.getInputCol()]
+
+
 def _pairs(stage: Any) -> list[tuple[str, str]]:
     """Each input column with its output."""
-    if stage.isSet("inputCols"):
-        return list(zip(stage.getInputCols(), stage.getOutputCols(), strict=True))
-    return [(stage.getInputCol(), stage.getOutputCol())]
+    outputs = stage.getOutputCols() if stage.isSet("inputCols") else [stage.getOutputCol()]
+    return list(zip(inputs_of(stage), outputs, strict=True))
