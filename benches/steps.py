@@ -5,6 +5,7 @@ It needs the dependency group `others`.
 
 import warnings
 from collections.abc import Iterator
+from functools import reduce
 from typing import Any
 
 from lightgbm import LGBMRegressor
@@ -48,7 +49,8 @@ def run() -> None:
 
 def _compare(name: str, pipeline: Any, table: Any) -> None:
     whole, alone = wf.Explainer(pipeline), wf.Explainer(pipeline[-1])
-    transform = harness.measure(lambda: pipeline[:-1].transform(table), ROWS)
+    steps = [step for _, step in pipeline.steps[:-1]]
+    transform = harness.measure(lambda: reduce(lambda t, s: s.transform(t), steps, table), ROWS)
     block = transform.result
     # Each raw column is one player on both sides, so both give the same number of lines.
     if block.shape[1] > table.shape[1]:
