@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from whyframe.errors import check_choice, listing
+from whyframe.errors import WhyframeError, check_choice, listing
 from whyframe.expressions import Expressions
 from whyframe.frames.batch import LocalMethod
 from whyframe.frames.lazy import run_local
 from whyframe.games.scales import Scale
 from whyframe.methods.predict import Predict
+from whyframe.methods.shap import default_route
 from whyframe.naming import name_of
 from whyframe.subject import Names, Subject, as_names
 
@@ -21,6 +22,20 @@ if TYPE_CHECKING:
 
     #: A LazyFrame gives a LazyFrame, and any other table a DataFrame.
     Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame, default=pl.DataFrame)
+
+
+def _route(subject: Subject) -> str:
+    """The default method, what keeps it from being exact or from the tree route, and the remedy."""
+    try:
+        method, is_exact, reason = default_route(subject)
+    except WhyframeError as refusal:
+        return f"none. {refusal}"
+    if method == "exact":
+        method, reason = "exact, by calling the model", subject.game.not_trees
+    else:
+        method += ", exact" if is_exact else ", estimated"
+    said = " ".join(filter(None, [reason, subject.game.remedy]))
+    return f"{method}. {said}" if said else method
 
 
 class Core:
@@ -48,8 +63,23 @@ class Core:
         rows = "no" if subject.background is None else f"{subject.background.height:,} rows of"
         return (
             f"<Explainer of the {subject.unit} of {listing(self.outputs, 5)}: "
-            f"{len(subject.model.features)} features, {rows} background>"
+            f"{len(subject.model.features)} features, {rows} background. Method: {_route(subject)}>"
         )
+
+    @property
+    def method(self) -> str | None:
+        """The long frame's `method` when `shap` chooses; None if it needs a background first.
+
+        The Explainer's `repr` says whether that is exact, and what prevents a quicker one.
+
+        Example:
+            >>> wf.Explainer(booster).method
+            'tree'
+        """
+        try:
+            return default_route(self._subject).method
+        except WhyframeError:
+            return None
 
     @property
     def features(self) -> list[str] | None:

@@ -9,12 +9,13 @@ from numpy.typing import DTypeLike
 from whyframe.arrays import Floats, Integers
 from whyframe.caching import cached_property
 from whyframe.columns.tables import Table
-from whyframe.errors import listing
+from whyframe.errors import WhyframeError
 from whyframe.games.background import Background
 from whyframe.games.called import Game, Solved
+from whyframe.games.composite_rows import CompositeGame
 from whyframe.games.players import Explained, Players
-from whyframe.games.scales import Scale
-from whyframe.games.trees import TreeGame
+from whyframe.games.scales import Scale, unit_on
+from whyframe.games.trees import FormulaGame, TreeGame
 from whyframe.games.worths import Ranks, Worths
 from whyframe.models.composite import Composite, Flat, is_called, linear_terms
 from whyframe.models.members import Member
@@ -25,15 +26,31 @@ from whyframe.models.recipes import Recipe, add_product
 def composite_game(model: Composite, background: Background | None, scale: Scale) -> Game:
     recipe = model.recipe(scale)
     if called := list(dict.fromkeys(filter(is_called, recipe.members()))):
-        reasons = (getattr(member.model, "reason", None) for member in called)
-        names = [member.name for member in called if member.name]
-        noun = f"member {listing(names, 1)}" if names else "model"
-        reason = f"The {noun} is a black box. {next(filter(None, reasons), '')}".strip()
-        return Game(model, background, scale, reason, addends=_addends(model, recipe))
-    if recipe.is_sum:
-        return SumGame(model, background, scale)
-    return Game(
-        model, background, scale, "The prediction is not a plain sum of its members' margins."
+        return _with_black_boxes(model, background, scale, called)
+    if (trees := model.flat(scale).trees) is None:
+        return (SumGame if recipe.is_sum else CompositeGame)(model, background, scale, whole=model)
+    is_linked = model.follows_link or scale == "raw"
+    if recipe.is_sum and is_linked:
+        behind = () if background is None else background.players.behind(trees.encoder.sources)
+        if all(len(players) <= 1 for players in behind):
+            return _TreeSumGame(model, background, scale, whole=model)
+    reason = f"The {unit_on(model, scale)} is not a plain sum of trees."
+    played = model if is_linked else model.part(recipe)
+    return _LinkedGame(played, background, scale, reason, whole=model)
+
+
+def _with_black_boxes(
+    model: Composite, background: Background | None, scale: Scale, called: Sequence[Member]
+) -> Game:
+    first, name = called[0].model, called[0].name
+    reason = f"The member {name!r} is a black box." if name else "The model is a black box."
+    reason = f"{reason} {getattr(first, 'reason', None) or ''}".strip()
+    remedy = getattr(first, "remedy", None)
+    if name and not remedy:
+        remedy = "For the tree route, give the ensemble only trees and linear models."
+    addends = _addends(model, model.recipe(scale))
+    return CompositeGame(
+        model, background, scale, reason, remedy=remedy, addends=addends, whole=model
     )
 
 
@@ -50,7 +67,7 @@ def _addends(model: Composite, recipe: Recipe) -> tuple[Composite, ...]:
 
 
 @dataclass(eq=False)
-class SumGame(Game):
+class SumGame(CompositeGame):
     """Trees, plus linear terms or an offset. A term's value is itself, less its usual size."""
 
     model: Composite
@@ -77,9 +94,9 @@ class SumGame(Game):
     def closed_form(self, wanted: str = "auto") -> str | None:
         if self._trees is None:
             return "linear" if wanted in ("auto", "linear") else super().closed_form(wanted)
-        return (
-            super().closed_form(wanted) if wanted == "linear" else self._trees.closed_form(wanted)
-        )
+        if wanted == "linear":
+            return super().closed_form(wanted)
+        return self._trees.closed_form(wanted)
 
     @property
     def solves_all(self) -> bool:
@@ -142,6 +159,21 @@ class SumGame(Game):
         background = self.require_background("A linear term")
         rows, owners = background.rows, background.players.of_column()
         return {member: linear_terms(member, rows, owners)[1] for _, member in self._flat.others}
+
+
+class _TreeSumGame(SumGame, FormulaGame):
+    """Whatever builds on the margins, as a loss does, can use the kernel of formulas."""
+
+
+@dataclass(eq=False)
+class _LinkedGame(CompositeGame, FormulaGame):
+    not_linear: str = "The model has trees among its members."
+
+    def pairs(self, players: Players, outputs: tuple[int, ...]) -> Integers:
+        raise WhyframeError(
+            f"Interactions are exact only where the trees add up. {self.not_trees} Explain a "
+            'member, or use scale="raw" if that is a sum.'
+        )
 
 
 @dataclass(frozen=True)

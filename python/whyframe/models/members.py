@@ -10,6 +10,7 @@ import polars as pl
 
 from whyframe.arrays import Floats
 from whyframe.columns.feature import UNKNOWN, Feature, Features
+from whyframe.columns.series import nameless
 from whyframe.columns.storage import Form, Storage
 from whyframe.columns.tables import Table
 from whyframe.models.model import Labels, Model
@@ -43,12 +44,14 @@ class Member:
         return replace(self, columns=columns, as_array=as_array, name=self.name or outer.name)
 
     def rows(self, rows: pl.DataFrame) -> pl.DataFrame:
-        if self.columns is not None and len(set(self.columns)) == len(self.columns):
-            rows = rows[:, list(self.columns)]
-        elif self.columns is not None:  # Bagging may draw a column twice.
-            drawn = enumerate(map(rows.to_series, self.columns))
-            rows = pl.DataFrame({f"{column.name} ({at})": column for at, column in drawn})
-        return rows.fill_nan(0) if self.fills_gaps else rows
+        if self.columns is None and not self.fills_gaps:
+            return rows
+        columns = list(map(rows.to_series, self.places))
+        if len(set(self.places)) < len(columns):  # Bagging may draw a column twice.
+            columns = [column.alias(f"{column.name} ({at})") for at, column in enumerate(columns)]
+        if self.fills_gaps:
+            columns = [nameless(column).fill_nan(0).alias(column.name) for column in columns]
+        return pl.DataFrame(columns)
 
     def scores(self, rows: pl.DataFrame) -> Floats:
         predict = self.model.predict if self.scale == "raw" else self.model.predict_response

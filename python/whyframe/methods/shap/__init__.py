@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from whyframe.games.keys import check_seed
 from whyframe.games.margin_game import MOST_PLAYERS, MarginGame, TooManyPlayersError
 from whyframe.games.trees import over_margins
 from whyframe.methods.shap import kernel_shap, sampling
+from whyframe.methods.shap.addends import add_up
 from whyframe.methods.shap.budget import Size, check_budget
 from whyframe.outputs import Outputs
 from whyframe.subject import Subject
@@ -137,7 +139,7 @@ class Shap:
             why = "The model's statistics combine columns, so it samples to about 1% error."
             remedy = 'Use method="exact", or fit with max_ctr_complexity=1 and use scale="raw".'
         elif not trees.is_cheap(self.budget):
-            why = f"The trees do not add up on this scale, so for {size} it samples to about 1% error."
+            why = f"The trees do not add up here, so for {size} it samples to about 1% error."
             remedy = 'Use method="exact", which is slower, or join features with groups=.'
         elif players > MOST_PLAYERS:
             why = (
@@ -152,7 +154,10 @@ class Shap:
         """`shares`, (rows, background rows), gives each row its own mean of the background."""
         subject, method = self.subject, self._chosen
         dtype = np.float32 if self.dtype == pl.Float32 else np.float64
-        if self._trees is not None:
+        if subject.game.addends:
+            part = partial(self._of_addend, shares)
+            solved, errors = add_up(batch, self.outputs, method, self.seed, part)
+        elif self._trees is not None:
             solved, errors = self._mix_on_bits(self._trees, batch, shares)
         elif method in ("tree", "linear"):
             solved, errors = subject.game.shapley(batch, self.outputs.distinct, shares, dtype), None
@@ -167,6 +172,12 @@ class Shap:
         classes = subject.model.predict_class(batch.rows)
         # Ties go to the first class, as in the libraries.
         return found.of_classes(found.prediction.argmax(axis=0) if classes is None else classes)
+
+    def _of_addend(
+        self, shares: Floats | None, batch: Batch, method: str, seed: int
+    ) -> Attribution:
+        budget = None if method == "auto" else self.budget
+        return Shap(batch.subject, method, budget, seed=seed).attribute(batch, shares)
 
     def _estimate(self, batch: Batch, shares: Floats | None) -> tuple[Solved, Floats | None]:
         """Values from the scores of hybrid rows alone, and any standard errors."""
