@@ -117,6 +117,14 @@ def test_weights_come_from_the_background_and_weigh_the_views(model_file, people
     )
 
 
+def test_an_offset_plays_as_a_feature(explainer, people):
+    people.with_columns(start=pl.col("age") / 8).write_csv("rows.csv")
+    found = explain("model.txt rows.csv --offset start").filter(feature="start").sort("row")
+    assert found["contribution"].to_list() == pytest.approx((people["age"] / 8).to_list())
+    margins = explainer.predict(people).to_series() + people["age"] / 8
+    assert found["prediction"].to_list() == pytest.approx(margins.to_list())
+
+
 def test_wide(classes_file, people):
     wide = explain(f"{classes_file} people.parquet --wide --id id --keep city")
     assert wide.columns[:5] == ["row", "city_value", "output", "base", "prediction"]

@@ -109,7 +109,8 @@ def test_batches_shrink_when_a_row_gives_many_lines(explainer, many):
     assert max(sizes) * 5000 <= lazy._MOST_LINES
 
 
-def test_a_batch_that_is_no_longer_wanted_is_called_off(explainer, many):
+def test_a_batch_that_is_no_longer_wanted_is_called_off(explainer, many, monkeypatch):
+    monkeypatch.setattr(lazy, "_QUEUED", 0)  # Otherwise the second batch may never start.
     started, ended = threading.Event(), threading.Event()
 
     def endless(batch):
@@ -131,6 +132,12 @@ def test_a_batch_that_is_no_longer_wanted_is_called_off(explainer, many):
     )
     assert why.head(2).collect().height == 2
     assert ended.wait(30)
+
+
+def test_a_query_comes_in_batches_of_about_one_size(people):
+    parts = list(lazy.batches(people.lazy(), 70))
+    assert [part.height for part in parts] == [70, 70, 70, 70, 20]
+    assert pl.concat(parts).equals(people)
 
 
 def test_a_lazy_query_pickles(explainer, people):

@@ -8,6 +8,7 @@ import polars as pl
 from whyframe.columns.series import take
 from whyframe.frames.batch import Batch
 from whyframe.frames.schema import LABEL
+from whyframe.frames.wide import wide_frame
 from whyframe.methods.shap import Shap
 
 
@@ -31,11 +32,4 @@ class Wide:
             name: pl.Series(found.contribution[output, player, row])
             for player, name in enumerate(batch.players.names)
         }
-        columns: dict[str, pl.Series] = {}
-        for column in leading:
-            # A feature's name is its contribution's, even if the feature is kept as well.
-            name = column.name
-            while name in contributions or name in columns:
-                name += "_value"
-            columns[name] = column
-        return pl.DataFrame(columns | contributions)
+        return wide_frame(leading, contributions)

@@ -28,7 +28,7 @@ from whyframe.subject import Subject
 
 _POSITION = "\0position"
 #: A first batch shows how many lines a row gives, and a second whether they share buffers.
-_FIRST_ROWS, _SECOND_ROWS, _MOST_ROWS = 8, 1 << 12, 200_000
+_FIRST_ROWS, _SECOND_ROWS, _MOST_ROWS = 8, 1 << 12, 1 << 18
 #: The numbers that one batch may read or make, and its lines if each holds all its columns.
 _MOST_CELLS, _MOST_LINES = 1 << 24, 1 << 20
 #: Polars gets a batch in pieces of about this many lines, as it may copy each.
@@ -166,7 +166,7 @@ class _Source:
             if called_off.is_set():
                 raise threads.CalledOff
 
-        with tracking(self._count, self.progress) as advance:
+        with tracking(self._count, self.progress) as advance, threads.worker() as start:
 
             def report(rows: float) -> None:
                 check_wanted()
@@ -185,7 +185,7 @@ class _Source:
                         ids = pl.concat([*recent, frame[self.id]])
                         check_ids(ids)
                         recent = [ids.tail(_RECENT_IDS)]
-                    running = threads.start(partial(self._explain, frame, report))
+                    running = start(partial(self._explain, frame, report))
                     while not wait([running], threads.PULSE).done:
                         yield empty
                     lines = running.result()
@@ -202,6 +202,26 @@ class _Source:
                     yield from repeat(empty, _QUEUED * pl.thread_pool_size())
             finally:
                 called_off.set()
+
+
+def batches(rows: pl.LazyFrame, size: int) -> Generator[pl.DataFrame]:
+    """A query's rows, about `size` at a time. Closing the generator calls the query off."""
+    closed = Event()
+
+    def check_wanted() -> None:
+        threads.check_wanted()
+        if closed.is_set():
+            raise threads.CalledOff
+
+    supply = _Supply(rows, check_wanted)
+    try:
+        while True:
+            if supply.has(size):
+                if (frame := supply.take(size)).is_empty():
+                    return
+                yield frame
+    finally:
+        closed.set()
 
 
 class _Supply:
@@ -229,7 +249,8 @@ class _Supply:
             finally:
                 hand_over(None)
 
-        self._morsels, self._reading = morsels, threads.start(read)
+        with threads.worker() as start:
+            self._morsels, self._reading = morsels, start(read)
         self._held, self._has_ended = pl.DataFrame(schema=rows.collect_schema()), False
 
     def has(self, size: int) -> bool:

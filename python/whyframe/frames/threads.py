@@ -10,8 +10,10 @@ import time
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future
 from contextlib import closing, contextmanager
+from functools import partial
+from queue import SimpleQueue
 from threading import Event, Semaphore, Thread
-from typing import TypeVar
+from typing import Any, TypeVar
 from weakref import ref
 
 import polars as pl
@@ -85,21 +87,41 @@ def _guarded(items: Generator[T]) -> Iterator[T]:
             raise
 
 
-def start(work: Callable[[], T]) -> Future[T]:
-    """Unlike an executor's thread, this one can still be called off when Python exits."""
-    future: Future[T] = Future()
-    _running.add(future)
+@contextmanager
+def worker() -> Iterator[Callable[[Callable[[], Any]], Future[Any]]]:
+    """Gives a way to start jobs on one thread, which ends once the block and its jobs have.
 
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except BaseException as error:
-            future.set_exception(error)
-        finally:
-            _running.discard(future)
+    Unlike an executor's, it can still be called off when Python exits. A thread for each job would
+    leave freed memory behind in many of the allocator's arenas.
+    """
+    # A Queue's `put` could deadlock when it is the garbage collector that ends the block.
+    jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
 
-    Thread(target=run, name="whyframe", daemon=True).start()
-    return future
+    def serve() -> None:
+        while (job := jobs.get()) is not None:
+            job()
+            del job  # It holds its rows and its result.
+
+    def start(work: Callable[[], Any]) -> Future[Any]:
+        future: Future[Any] = Future()
+        _running.add(future)
+        jobs.put(partial(_carry_out, work, future))
+        return future
+
+    Thread(target=serve, name="whyframe", daemon=True).start()
+    try:
+        yield start
+    finally:
+        jobs.put(None)
+
+
+def _carry_out(work: Callable[[], T], future: Future[T]) -> None:
+    try:
+        future.set_result(work())
+    except BaseException as error:
+        future.set_exception(error)
+    finally:
+        _running.discard(future)
 
 
 @atexit.register

@@ -10,6 +10,7 @@ import polars as pl
 from whyframe.arrays import Floats, Integers
 from whyframe.columns.series import is_compound, nameless, nan_as_null, take_rows
 from whyframe.errors import WhyframeError
+from whyframe.frames.lazy import batches
 from whyframe.games.tallies import Tallies
 from whyframe.methods.permutation import targets
 from whyframe.methods.profiles.results import cohort_members
@@ -179,7 +180,7 @@ def _batches(table: pl.DataFrame | pl.LazyFrame) -> Iterator[pl.DataFrame]:
     size = max(min(_ROWS, _CELLS // len(table.collect_schema())), 1)
     if isinstance(table, pl.DataFrame):
         return table.iter_slices(size)
-    return table.collect_batches(chunk_size=size, lazy=True)
+    return batches(table, size)
 
 
 def _column_sums(subject: Subject, rows: Rows) -> Floats:
