@@ -1,6 +1,7 @@
 """Each view beside the time it took to compute the values, and the beeswarm beside shap's."""
 
 import io
+import json
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,15 +20,17 @@ def run() -> None:
     features, _ = flights()
     # There are only 327,346 flights, so each comes three or four times.
     data = pl.concat([features] * 4).head(ROWS).rechunk()
-    data = data.with_columns(airport=pl.col("origin"))
+    data = data.with_columns(airport=pl.col("origin"), miles=pl.col("distance"))
     explainer = wf.Explainer(flights_lightgbm())
-    computing = measure(lambda: explainer.shap(data, keep="airport"), ROWS)
+    computing = measure(lambda: explainer.shap(data, keep=["airport", "miles"]), ROWS)
     why = computing.result
 
     table(f"Views of {ROWS:,} rows of {features.width} features")
     views = {
         "importance": lambda: wf.importance(why),
         "importance, by airport": lambda: wf.importance(why, by="airport"),
+        "importance, weighted": lambda: wf.importance(why, weight="miles"),
+        "beeswarm, weighted": lambda: wf.beeswarm(why, weight="miles"),
         "beeswarm": lambda: wf.beeswarm(why),
         "beeswarm, by airport": lambda: wf.beeswarm(why, by="airport"),
         "dependence, automatic colour": lambda: wf.dependence(why, "temp"),
@@ -45,6 +48,11 @@ def run() -> None:
             size = writing.result.stat().st_size / 1e6
             target = "under 5 MB" + (", missed" if size >= 5 else "")
             row(f"{rows:,}", duration(writing.seconds), f"{size:.2f} MB", target)
+
+    table("A beeswarm in a notebook", "Size", "Target")
+    outputs = [{"data": wf.plot.beeswarm(why)._repr_mimebundle_()}]
+    size = len(json.dumps({"cells": [{"outputs": outputs}]}, indent=1)) / 1e3
+    row(f"{size:.0f} kB", "at most 250 kB" + (", missed" if size > 250 else ""))
 
     _beeswarm_picture(explainer, features.head(PICTURE_ROWS))
 

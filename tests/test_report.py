@@ -78,6 +78,7 @@ def test_the_page_states_its_origin_and_takes_other_results(tmp_path):
         explainer.shift(data, data + 1),
         explainer.interaction_strength(data),
         explainer.shap(data[0]),
+        explainer.loss_shap(data, price(data) + 1),
     ]
     path = wf.report(explainer.shap(data), tmp_path / "r.html", explainer=explainer, extras=extras)
     page = prose(path)
@@ -85,11 +86,11 @@ def test_the_page_states_its_origin_and_takes_other_results(tmp_path):
     assert "price" in facts["Model"]
     assert (facts["Background"], facts["Rows"]) == ("7 rows", "30")
     assert facts["Method"].startswith("exact")
-    assert wf.__version__ in facts["Version"]
+    assert re.match(r"whyframe (\d|from a source tree)", facts["Version"])
     assert re.match(r"\d{4}-\d\d-\d\d", facts["Date"])
     added = page[page.index('id="extras"') :]
     assert "A &lt;b&gt;note" in added
-    assert added.count("<table>") == added.count('class="chart"') == added.count("<h3>") == 6
+    assert added.count("<table>") == added.count('class="chart"') == added.count("<h3>") == 7
 
 
 def test_tables_hold_weighted_numbers_for_each_cohort(tmp_path):
@@ -120,7 +121,11 @@ def test_values_that_do_not_sum_get_no_waterfalls(tmp_path):
         ({"by": "town"}, "keep="),
         ({"explainer": "model"}, "must be the Explainer"),
         (
-            {"explainer": wf.Explainer({"a": pl.col("x"), "b": -pl.col("x")}, pl.DataFrame({"x": [1]}))},
+            {
+                "explainer": wf.Explainer(
+                    {"a": pl.col("x"), "b": -pl.col("x")}, pl.DataFrame({"x": [1]})
+                )
+            },
             "made the frame",
         ),
         ({"extras": [3]}, "not int"),

@@ -87,6 +87,7 @@ def test_combined_charts_show_offline_and_keep_text_as_text(lab, tmp_path):
         kernel = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel"
         page.wait_for_function(f"{kernel}?.status == 'idle'")
         page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
+        assert page.locator("[data-mime-type$='stderr']").all_inner_texts() == []
         charts = page.locator(".jp-OutputArea-output .marks")
         charts.nth(1).wait_for()
         page.screenshot(path=tmp_path / "lab.png")

@@ -19,12 +19,12 @@ from whyframe.plot.labels import (
     text_width,
     unit_text,
 )
-from whyframe.plot.notebook import MOST_BYTES
+from whyframe.plot.notebook import BEESWARM
 from whyframe.plot.shortening import shortened
 from whyframe.views.beeswarm import Grain, leading, rank_extents, swarm
 from whyframe.views.importance import check_top
 from whyframe.views.long_frame import By, LongFrame, Why, read
-from whyframe.views.times import DAY
+from whyframe.views.times import DAY, Unit
 
 _STEP, _SMALL_STEP = 38, 30
 #: With more panels than this, they are small and stand in rows, which share names and a key.
@@ -48,7 +48,7 @@ def beeswarm(why: Why, *, top: int | None = 15, by: By = (), weight: str | None 
     """
     check_top(top)
     chart = draw_beeswarm(*rank_extents(read(why, by, weight)), top)
-    chart.usermeta = {MOST_BYTES: 248_000}
+    chart.description = BEESWARM
     return chart
 
 
@@ -310,7 +310,7 @@ def _ramp(dot: dict[str, Any]) -> tuple[list[dict[str, Any]], float]:
     """The entries that show a numeric feature's shades, and where they end."""
     low, high = dot["low"], dot["high"]
     # Over weeks, the hour adds nothing.
-    unit = "date" if dot["unit"] == "moment" and high - low > 14 * DAY else dot["unit"]
+    unit: Unit = "date" if dot["unit"] == "moment" and high - low > 14 * DAY else dot["unit"]
     if unit in ("moment", "time") and high - low > 3600:
         low, high = 60 * round(low / 60), 60 * round(high / 60)
     low_text = "≤ " * bool(dot["lower"]) + unit_text(low, unit)

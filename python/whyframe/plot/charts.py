@@ -145,7 +145,7 @@ def _html_options(options: dict[str, Any]) -> dict[str, Any]:
     return {"inline": True, **options, "json_kwds": json_kwds}
 
 
-class Layers(_Safe, alt.LayerChart):  # type: ignore[misc]
+class Layers(_Safe, alt.LayerChart):
     """A chart of one panel."""
 
     def to_dict(self, *args: Any, **options: Any) -> Spec:
@@ -165,17 +165,17 @@ def _has_colours(spec: Spec) -> bool:
     return any("field" in used.get(name, {}) for used in encodings for name in _CHANNELS)
 
 
-class Panels(_Safe, alt.ConcatChart):  # type: ignore[misc]
+class Panels(_Safe, alt.ConcatChart):
     """A chart of several panels."""
 
 
-class Row(_Safe, alt.HConcatChart):  # type: ignore[misc]
+class Row(_Safe, alt.HConcatChart):
     """`a | b`."""
 
 
-class Column(_Safe, alt.VConcatChart):  # type: ignore[misc]
+class Column(_Safe, alt.VConcatChart):
     """`a & b`."""
 
 
-class Overlay(_Safe, alt.LayerChart):  # type: ignore[misc]
+class Overlay(_Safe, alt.LayerChart):
     """`a + b`."""

@@ -1,5 +1,7 @@
 """The matrix of interactions."""
 
+from typing import Any
+
 import altair as alt
 import polars as pl
 
@@ -79,7 +81,12 @@ def _strengths(pairs: pl.DataFrame, top: int | None) -> Figure:
     cells = both.filter(feature > other, pl.col("importance").is_finite())
     cells = cells.with_columns(text=pl.Series(amounts(cells["importance"]), dtype=pl.String))
     strength = style.amount_tip("importance").title("strength")
-    tips = ["feature:N", "other:N", strength, alt.Tooltip("h2:Q", title="H²", format=".3~r")]
+    tips: list[Any] = [
+        "feature:N",
+        "other:N",
+        strength,
+        alt.Tooltip("h2:Q", title="H²", format=".3~r"),
+    ]
     chart = _matrix(features[:-1], features[1:]).encode(tooltip=tips)
     title = [f"strength of interaction, in the {quantity(pairs['scale'][0], pairs['output'][0])}"]
     return heat_cells(chart, cells, title + left_out, len(features) - 1, len(features) - 1)
@@ -98,7 +105,7 @@ def _draw(ranked: pl.DataFrame, top: int | None) -> Figure:
         part.with_columns(text=pl.Series(amounts(part["importance"]), dtype=pl.String))
         for part in (cells.filter(is_pair), cells.filter(~is_pair))
     )
-    tips = ["feature:N", "other:N", style.amount_tip("importance")]
+    tips: list[Any] = ["feature:N", "other:N", style.amount_tip("importance")]
     chart = _matrix(features, features).encode(tooltip=tips)
     first = ranked.row(0, named=True)
     title = [

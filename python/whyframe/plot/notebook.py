@@ -8,8 +8,8 @@ from typing import Any
 
 #: JupyterLab, Notebook and VS Code draw this with a Vega of their own.
 VEGA_LITE = "application/vnd.vegalite.v5+json"
-#: In a chart's `usermeta`: if it would add more bytes to a notebook, only its picture is stored.
-MOST_BYTES = "whyframe_most_bytes"
+#: The `description` of a beeswarm. Of one that would take more bytes, only the picture is stored.
+BEESWARM, _MOST_BYTES = "A beeswarm of contributions", 248_000
 _SCHEMA = "https://vega.github.io/schema/vega-lite/v5.json"
 
 
@@ -19,9 +19,9 @@ def bundle(spec: dict[str, Any], embed_options: Any) -> Any:
     forms: dict[str, Any] = {VEGA_LITE: small, "text/plain": "<A chart from whyframe>"}
     if picture := _picture(small):
         forms["image/png"] = b64encode(picture).decode()
-        most = spec.get("usermeta", {}).get(MOST_BYTES)
         # It is indented as deeply as in a notebook's file.
-        if most and len(json.dumps([[[[[forms]]]]], indent=1)) > most:
+        size = len(json.dumps([[[[[forms]]]]], indent=1))
+        if spec.get("description") == BEESWARM and size > _MOST_BYTES:
             del forms[VEGA_LITE]
     return (forms, {VEGA_LITE: {"embed_options": embed_options}}) if embed_options else forms
 

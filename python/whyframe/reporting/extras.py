@@ -12,9 +12,11 @@ from whyframe.errors import WhyframeError
 from whyframe.frames.schema import PAIR
 from whyframe.plot.charts import Spec, parts, small_spec
 from whyframe.plot.lime_text import Highlights
+from whyframe.plot.mean_contribution import mean_contribution as plot_means
 from whyframe.reporting.examples import Naming
 from whyframe.reporting.tables import Table
 from whyframe.views.long_frame import as_polars
+from whyframe.views.mean_contribution import mean_contribution
 
 _OF_A_PLAN = (
     *("row", "plan", "feature", "value", "level", "new_value", "new_level", "works_from"),
@@ -96,6 +98,8 @@ def _contributions(why: pl.DataFrame) -> tuple[str, Any, pl.DataFrame]:
     method = why["method"][0]
     if why["row"].n_unique() == 1 and method not in ("lime", "tangent"):
         return f"One prediction, by {method}", plot.waterfall(why), views.waterfall(why)
+    if why["scale"][0] == "loss":
+        return "What makes the errors", plot_means(why), mean_contribution(why)
     draw = plot.interactions if PAIR[0] in why.columns else plot.importance
     return f"Importance, by {method}", draw(why), views.importance(why)
 

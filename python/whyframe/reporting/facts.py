@@ -1,6 +1,7 @@
 """What a report states about how its numbers came about."""
 
 from datetime import UTC, datetime
+from importlib.metadata import PackageNotFoundError
 
 import polars as pl
 
@@ -42,9 +43,16 @@ def state(study: Study, explainer: object) -> dict[str, str]:
         "Outputs": ", ".join(outputs[:20]) + (f", … ({len(outputs):,})" * (len(outputs) > 20)),
         "Rows": rows,
         "Features": f"{pl.concat([ranked[name] for name in study.lines.term]).n_unique():,}",
-        "Version": f"whyframe {whyframe.__version__}",
+        "Version": f"whyframe {_version()}",
         "Date": f"{datetime.now(UTC):%Y-%m-%d} (UTC)",
     }
+
+
+def _version() -> str:
+    try:
+        return str(whyframe.__version__)
+    except PackageNotFoundError:
+        return "from a source tree, of no known version"
 
 
 def _of_model(explainer: object, scale: str, outputs: list[str]) -> dict[str, str]:

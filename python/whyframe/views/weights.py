@@ -17,7 +17,7 @@ def copies(weights: pl.Series) -> pl.Series:
 
 
 def weights_of(lines: pl.DataFrame) -> pl.Series | None:
-    return lines.get_column("weight", default=None)
+    return lines["weight"] if "weight" in lines.columns else None
 
 
 class Sample:
@@ -38,15 +38,16 @@ class Sample:
 
     def at(self, ranks: Floats) -> Floats:
         """The values that have this much weight before them."""
-        if self._reached is not None:
-            ranks = np.searchsorted(self._reached, ranks, side="right")
-        found: Floats = self.values[np.minimum(ranks.astype(np.int64), self.values.size - 1)]
+        reached = self._reached
+        places = ranks if reached is None else np.searchsorted(reached, ranks, side="right")
+        found: Floats = self.values[np.minimum(places.astype(np.int64), self.values.size - 1)]
         return found
 
     def before(self, values: Floats) -> Floats:
         """The weight of all that is less than each of these."""
         places = np.searchsorted(self.values, values)
-        return 1.0 * places if self._reached is None else np.append(0.0, self._reached)[places]
+        weight = places if self._reached is None else np.append(0.0, self._reached)[places]
+        return np.asarray(weight, np.float64)
 
     def inner(self, parts: int) -> tuple[float, float]:
         """The ends of what is left without the lowest and the highest of so many equal parts."""
