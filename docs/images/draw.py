@@ -52,6 +52,8 @@ def main() -> None:
         "dependence-levels": wf.plot.dependence(why, "sex", color="relationship"),
         "dependence-missing": wf.plot.dependence(late, "pressure", color="temp"),
         "dependence-classes": wf.plot.dependence(species, "bill_length_mm"),
+        "dependence-outliers": wf.plot.dependence(why, "capital_gain", color=None),
+        "beeswarm-classes": wf.plot.beeswarm(species),
         "waterfall": wf.plot.waterfall(why, 27, top=8),
         "force": wf.plot.force(why, 27, top=8),
         "compare": wf.plot.compare(why, [27, 11], top=6),

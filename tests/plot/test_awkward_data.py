@@ -10,11 +10,13 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from lightgbm import LGBMRegressor
 from polars.testing import assert_frame_equal
 
 import whyframe as wf
 from plot.drawn import layers, marks, texts
 from views.made import crowd, long, people, repeated, weighed
+from whyframe.frames import orders
 from whyframe.frames.cells import cell_text
 from whyframe.plot.ruler import Ruler
 from whyframe.plot.shortening import shortened
@@ -128,25 +130,33 @@ def test_stored_dates_are_drawn_along_time():
     assert "2023-01" in texts(curve)
 
 
-@pytest.mark.parametrize("kind", ["pandas", "lazy", "few", "shared"])
-def test_ordered_categories_keep_their_order(kind):
-    count = {"few": 1, "shared": 1_100}.get(kind, 10)
-    sizes = pd.DataFrame(
-        {"size": pd.Categorical([*SIZES[::-1], None] * count, SIZES, ordered=True), "n": 1.0}
-    )
-    data = sizes if kind == "pandas" else pl.from_pandas(sizes).cast({"size": pl.Enum(SIZES)})
-    letters = pl.col("size").cast(pl.String).str.len_chars().fill_null(0)
-    explainer = wf.Explainer(letters + pl.col("n"), data.head(5))
-    why = stored(explainer.shap(data.lazy() if kind == "lazy" else data))
-    points = why.filter(feature="size").select("level", "value").unique().sort("value")
-    assert points.rows() == [(None, None), *zip(SIZES, range(4), strict=True)]
-    for chart in (
-        wf.plot.dependence(why, "size", color=None),
-        wf.plot.dependence(why, "n", color="size"),
-        wf.plot.beeswarm(why),
-        wf.plot.ale(explainer.ale(data, "size")),
-    )[: 4 if kind == "pandas" else 1]:
-        assert [text for text in texts(chart) if text in SIZES] == SIZES
+def sizes_shown(chart):
+    return [text for text in texts(chart) if text in SIZES]
+
+
+@pytest.mark.parametrize("kind", ["trees", "lazy"])
+def test_ordered_categories_keep_their_order(kind, monkeypatch):
+    monkeypatch.setattr(orders, "_orders", {})
+    sizes = pd.Categorical([*SIZES[::-1], None] * 30, SIZES, ordered=True)
+    data = pd.DataFrame({"size": sizes, "n": np.arange(150.0)})
+    if kind == "trees":
+        model = LGBMRegressor(n_estimators=3, min_data_per_group=1, verbose=-1)
+        explainer = wf.Explainer(model.fit(data, sizes.codes % 2))
+    else:
+        data = pl.from_pandas(data).cast({"size": pl.Enum(SIZES)})
+        letters = pl.col("size").cast(pl.String).str.len_chars().fill_null(0)
+        explainer = wf.Explainer(letters + pl.col("n"), data.head(5))
+    why = stored(explainer.shap(data.lazy() if kind == "lazy" else data, keep="size"))
+    assert why.filter(feature="size")["value"].count() == 0
+    bare = why.drop("size")
+    assert sizes_shown(wf.plot.dependence(bare, "size", color=None)) == SIZES
+    assert sizes_shown(wf.plot.dependence(bare, "n", color="size")) == SIZES
+    assert sizes_shown(wf.plot.beeswarm(bare)) == SIZES
+    assert sizes_shown(wf.plot.ale(explainer.ale(data, "size"))) == SIZES
+    # Another process remembers nothing, and goes by the kept column.
+    monkeypatch.setattr(orders, "_orders", {})
+    assert sizes_shown(wf.plot.dependence(why, "size", color=None)) == SIZES
+    assert sizes_shown(wf.plot.dependence(bare, "size", color=None)) != SIZES
 
 
 def test_long_names_stay_apart_and_keep_their_values():

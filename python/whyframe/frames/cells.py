@@ -13,6 +13,7 @@ from whyframe.caching import cached_property
 from whyframe.columns.coding import NATIVE_TYPES, Numbers
 from whyframe.columns.few_rows import FrameColumns
 from whyframe.columns.series import index_series, nameless
+from whyframe.frames.orders import remember
 from whyframe.frames.schema import LABEL
 from whyframe.games.players import Players
 
@@ -41,17 +42,9 @@ def _joined(members: Sequence[pl.Series]) -> pl.Series:
 
 
 class Cells:
-    """A column for each player. A missing value, null or NaN, has neither value nor level.
+    """A column for each player. A missing value, null or NaN, has neither value nor level."""
 
-    An ordered category has both: its value is the position of its level, which no stored frame
-    would otherwise remember. Polars has no other way to list levels than an Enum, so one in
-    alphabetical order is not taken for ordered, unless it comes `from_pandas`.
-    """
-
-    def __init__(
-        self, shown: Sequence[pl.Series], players: Players, *, from_pandas: bool = False
-    ) -> None:
-        self._from_pandas = from_pandas
+    def __init__(self, shown: Sequence[pl.Series], players: Players) -> None:
         self.columns = shown
         if any(players.grouped):
             self.columns = [
@@ -63,7 +56,7 @@ class Cells:
         else:
             dtypes = [column.dtype for column in self.columns]
         self.numeric = tuple(map(_NUMERIC.__contains__, map(type, dtypes)))
-        self._any_ordered = pl.Enum in map(type, dtypes) and any(map(self._is_ordered, dtypes))
+        remember(players.names, dtypes)
 
     def whole(self, player: int) -> tuple[pl.Series, pl.Series]:
         """A player's values and levels for every row, sharing buffers wherever they can."""
@@ -85,29 +78,13 @@ class Cells:
             return (column.fill_nan(None) if has_nan else column).cast(pl.Float64)
 
         return [
-            (values(column), no_levels)
-            if numeric
-            else (self._positions(column), cell_text(column).cast(LABEL))
+            (values(column), no_levels) if numeric else (no_values, cell_text(column).cast(LABEL))
             for column, numeric in zip(self.columns, self.numeric, strict=True)
         ]
-
-    def _is_ordered(self, dtype: pl.DataType) -> bool:
-        return isinstance(dtype, pl.Enum) and (
-            self._from_pandas or not dtype.categories.is_sorted()
-        )
-
-    def _positions(self, column: pl.Series) -> pl.Series:
-        if not self._is_ordered(column.dtype):
-            return self.no_values
-        return nameless(column).to_physical().cast(pl.Float64)
 
     def pick(self, places: "Places") -> tuple[pl.Series, pl.Series]:
         """The value and level at each of some places."""
         values = pl.Series("value", self._values().take(places.values), nan_to_null=True)
-        if self._any_ordered:
-            labelled = (self.columns[at] for at, numeric in enumerate(self.numeric) if not numeric)
-            positions = pl.concat([_NO_VALUE, *map(self._positions, labelled)])[places.levels]
-            values = values.zip_with(positions.is_null(), positions)
         return values, self._levels()[places.levels]
 
     def _values(self) -> Floats:

@@ -76,13 +76,11 @@ def draw_dependence(
     weighted = lines.weight is not None
     view = view if weighted else view.with_columns(weight=1.0)
     view = view.with_columns(copies=copies(view["weight"]) if weighted else "weight")
+    view = lines.with_positions(view, feature)
     axis, view = lay_out(view.drop("row") if lines.linked else view, weighted=weighted)
     setting = _Setting(feature, axis, weighted, most_dots)
     # Panels that are coloured by the same feature agree on its colours.
-    colorings = {
-        name: _coloring(name, view, weighted=weighted)
-        for name in view["color"].drop_nulls().unique()
-    }
+    colorings = {name: _coloring(name, view, lines) for name in view["color"].drop_nulls().unique()}
     units = view.select("output", "scale", "value", "contribution").group_by("output", "scale")
     rulers = {key: _heights(part, axis) for key, part in units}
     if lines.by:
@@ -115,13 +113,13 @@ def _title(first: dict[str, Any], feature: str, *, paired: bool) -> str | list[s
     return style.lines_of(parts, 50) if text_width(title, style.FONT_SIZE) > style.HEIGHT else title
 
 
-def _coloring(name: str, view: pl.DataFrame, *, weighted: bool) -> _Coloring:
+def _coloring(name: str, view: pl.DataFrame, lines: LongFrame) -> _Coloring:
     colored = view.select("color", "color_value", "color_level", "weight").filter(
         pl.col("color") == name
     )
-    colored, unit = with_times(colored, "color_")
+    colored, unit = with_times(lines.with_positions(colored, name, "color_"), "color_")
     values, levels = colored["color_value"], colored["color_level"]
-    weights = colored["weight"] if weighted else None
+    weights = None if lines.weight is None else colored["weight"]
     if not levels.count() and values.drop_nulls().drop_nans().n_unique() > _FEW_COLORS:
         return _Coloring(name, [], shade_range(values, weights), unit)
     common = common_levels(value_texts(values, levels, unit), weights).to_list()

@@ -95,7 +95,7 @@ def swarm(lines: LongFrame, ranked: pl.DataFrame, grain: Grain | None = None) ->
     held = lines.frame.select(columns).collect()
     if lines.weight is not None and held.height:
         held = held.with_columns(copies=copies(held["weight"]))
-    parts = split(held, labels)
+    parts = {key: lines.with_positions(part, key[2]) for key, part in split(held, labels).items()}
     shades = _shades(parts, swarms.select(lines.term).unique().rows())
     axes = swarms.select(*labels, "least", "most", "bend").unique()
     counted = [

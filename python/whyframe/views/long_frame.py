@@ -5,7 +5,7 @@ reads some names, such as `*`, as patterns. `LongFrame.publish` gives the user's
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, TypeAlias
 
 import polars as pl
@@ -13,6 +13,7 @@ import polars as pl
 from whyframe.arguments import as_list
 from whyframe.columns.tables import as_frame
 from whyframe.errors import WhyframeError, listing
+from whyframe.frames.orders import positions
 from whyframe.frames.schema import LABEL, LEADING, OTHER, PAIR, TRAILING
 from whyframe.libraries import home_of
 from whyframe.processes import check_not_forked
@@ -56,6 +57,8 @@ class LongFrame:
     unweighed: pl.LazyFrame | None = None
     #: Whether lines have a column `example`: a number for each row that a report shows singly.
     linked: bool = False
+    #: The frame's Enum columns. One that bears a feature's name gives the order of its levels.
+    orders: dict[str, pl.Enum] = field(default_factory=dict)
 
     @property
     def panel(self) -> list[str]:
@@ -84,6 +87,11 @@ class LongFrame:
 
     def weigh(self, amount: pl.Expr) -> pl.Expr:
         return amount if self.weight is None else amount * pl.col("weight")
+
+    def with_positions(self, part: pl.DataFrame, feature: str, prefix: str = "") -> pl.DataFrame:
+        """One feature's lines, with each level's position as its value if they have an order."""
+        placed = positions(feature, part[f"{prefix}level"], self.orders.get(feature))
+        return part if placed is None else part.with_columns(placed.alias(f"{prefix}value"))
 
     def held(self) -> "LongFrame":
         """The same lines, in memory."""
@@ -153,7 +161,8 @@ def read(
     )
     if worded:
         frame = _tell_occurrences_apart(frame, list(cohorts))
-    lines = LongFrame(frame, cohorts, paired, ragged="condition" in schema)
+    orders = {name: dtype for name, dtype in schema.items() if isinstance(dtype, pl.Enum)}
+    lines = LongFrame(frame, cohorts, paired, ragged="condition" in schema, orders=orders)
     if weight is None:
         return lines
     return replace(lines.where(_COUNTS), weight=weight, unweighed=frame)
