@@ -162,8 +162,8 @@ def test_progress_counts_each_row_once_and_can_stop_the_work():
         if rows:
             raise KeyboardInterrupt
 
+    part = Part(table(5000, 8), subject.game.background.players, stop)
     with pytest.raises(KeyboardInterrupt):
-        part = Part(table(5000, 8), subject.game.background.players, stop)
         game.shapley(part, (0,), "sampling", 10**7)
 
 
