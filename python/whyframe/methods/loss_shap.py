@@ -17,12 +17,16 @@ from whyframe.frames.long import Attribution, long_frame
 from whyframe.frames.schema import LABEL
 from whyframe.frames.sizing import in_parts
 from whyframe.games.keys import check_seed
+from whyframe.games.trees import over_margins
 from whyframe.methods.permutation import targets
 from whyframe.methods.row_losses import LOSS, RowLoss, RowLosses
 from whyframe.methods.shap import sampling
 from whyframe.methods.shap.budget import check_budget
 from whyframe.progress import tracking
 from whyframe.subject import Subject
+
+#: The square of a sum of trees is so smooth that these pairs of orders leave about 1% of error.
+_PAIRS_FOR_SQUARES = 192
 
 
 def loss_shap(
@@ -91,11 +95,26 @@ class LossShap:
         background = game.require_background("loss_shap")
         usual = losses(background.scores[:, None], truth[..., None])
         actual = losses(game.scores(batch.rows), truth)
-        method, values, errors = self._of_any_model(batch, truth, actual, usual)
+        method, values, errors = self._of_trees(batch, truth) or self._of_any_model(
+            batch, truth, actual, usual
+        )
         base = background.average(usual)[..., 0]
         found = Attribution(method, losses.labels, losses.checked(values), base, actual, errors)
         lines = long_frame(replace(batch, kept=batch.kept[: self.kept]), found, self.top)
         return lines.with_columns(scale=pl.lit(LOSS, LABEL))
+
+    def _of_trees(self, batch: Batch, truth: Floats) -> tuple[str, Floats, Floats | None] | None:
+        game, formula = batch.subject.game, self._losses.formula
+        if formula is None or (margins := over_margins(game)) is None:
+            return None
+        lossy = game.cache.get(("loss", formula), lambda: margins.then(formula))
+        outputs, budget = tuple(range(formula.outputs)), self.budget
+        if budget is None and margins.additive and self._losses.loss in ("mse", "rmse"):
+            budget = round(_PAIRS_FOR_SQUARES * lossy.hybrids_a_pair)
+        found = lossy.shapley(
+            batch, outputs, method=self.method, budget=budget, seed=self.seed, given=truth
+        )
+        return "tree_background", found.values, found.std_error
 
     def _of_any_model(
         self, batch: Batch, truth: Floats, actual: Floats, usual: Floats

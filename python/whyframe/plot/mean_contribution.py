@@ -49,7 +49,7 @@ def _draw(means: pl.DataFrame, top: int | None, every: pl.DataFrame) -> Figure:
     features = shown["feature"].to_list()
     chart = alt.Chart().encode(
         x=alt.X("contribution:Q", stack=None, scale=scale, axis=style.number_axis(title)),
-        y=alt.Y("feature:N", scale=style.bar_scale(features), axis=style.name_axis()),
+        y=alt.Y("feature:N", scale=style.bar_scale(features), axis=style.name_axis(names=features)),
     )
     tips = ["feature:N", style.amount_tip(), alt.Tooltip("rows:Q", format=",")]
     bars = chart.mark_bar().encode(color=style.sign_color(), tooltip=tips)
