@@ -15,7 +15,7 @@ import whyframe as wf
 from benches import data, peers
 from benches.harness import compare, measure, row, table
 
-SHIFT_ROWS, PAIR_ROWS, BACKGROUND_ROWS = 28_000, 100_000, 100
+SHIFT_ROWS, PAIR_ROWS, LOSS_ROWS, BACKGROUND_ROWS = 28_000, 100_000, 2_000, 100
 PEAK_MEMORY = """
 import resource, sys, polars as pl, whyframe as wf
 model, rows, copies = sys.argv[1:]
@@ -67,7 +67,11 @@ def pairs() -> None:
 def loss(name: str, model: Any, rows: pl.DataFrame, truth: pl.Series, goal: float) -> None:
     import shap
 
-    background, rows, truth = rows.head(BACKGROUND_ROWS), rows.tail(500), truth.tail(500)
+    background, rows, truth = (
+        rows.head(BACKGROUND_ROWS),
+        rows.tail(LOSS_ROWS),
+        truth.tail(LOSS_ROWS),
+    )
     ours = measure(lambda: wf.Explainer(model, background).loss_shap(rows, truth), rows.height)
 
     def peer() -> Any:
@@ -90,7 +94,9 @@ def loss(name: str, model: Any, rows: pl.DataFrame, truth: pl.Series, goal: floa
     )
     kind = "exact" if ours.result["std_error"].is_null().all() else "sampled"
     note = "ours is {}; error {:.2%}, the peer's {:.1%}".format(kind, *errors)
-    compare(f"Loss, {name} against {BACKGROUND_ROWS}", ours, "shap", theirs, goal, note)
+    compare(
+        f"Loss, {name}, {LOSS_ROWS:,} against {BACKGROUND_ROWS}", ours, "shap", theirs, goal, note
+    )
 
 
 def losses() -> None:

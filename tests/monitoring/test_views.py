@@ -48,6 +48,14 @@ def test_the_plot(blame):
     assert len(layers(draw(blame, by="high"), "bar")) == 2
 
 
+def test_shifts_and_strengths_are_drawn():
+    explainer = wf.Explainer(booster("y"))
+    drawn = texts(wf.plot.waterfall(explainer.shift(ROWS, table(60, 3, drift=1))))
+    assert {"mean before", "mean after"} <= set(drawn)
+    pairs = explainer.interaction_strength(ROWS)
+    assert f"{pairs['strength'][0]:.3g}" in texts(wf.plot.interactions(pairs))
+
+
 @pytest.mark.slow
 def test_the_example_finds_what_importance_misses(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["two_months", str(tmp_path)])
