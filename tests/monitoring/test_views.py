@@ -53,7 +53,7 @@ def test_shifts_and_strengths_are_drawn():
     drawn = texts(wf.plot.waterfall(explainer.shift(ROWS, table(60, 3, drift=1))))
     assert {"mean before", "mean after"} <= set(drawn)
     pairs = explainer.interaction_strength(ROWS)
-    assert f"{pairs['strength'][0]:.3g}" in texts(wf.plot.interactions(pairs))
+    assert f"{pairs['strength'][0]:.3f}" in texts(wf.plot.interactions(pairs))
 
 
 @pytest.mark.slow
