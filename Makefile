@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --quiet --numprocesses auto --dist loadfile
 RUST := Cargo.toml Cargo.lock $(shell find src -name '*.rs' -o -name Cargo.toml)
 
-.PHONY: demo test test-slow lint bench
+.PHONY: demo test test-slow test-others lint bench
 
 demo: $(VENV)/built $(VENV)/has-demo
 	$(BIN)/python -m examples.demo
@@ -18,6 +18,11 @@ test: $(VENV)/built $(VENV)/has-test
 test-slow: $(VENV)/built $(VENV)/has-slow
 	$(PYTEST) -m '(slow or spark or browser) and not pretrained'
 
+# Other libraries' steps, trees and networks. Their install is large, and needs Python 3.12.
+test-others: $(VENV)/built $(VENV)/has-others
+	$(PYTEST) -m 'not pretrained' tests/other_libraries tests/drawn/test_other_libraries.py \
+		tests/surrogates/test_networks.py tests/tables/test_wrapped_models.py
+
 lint: $(VENV)/built $(VENV)/has-lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -27,8 +32,8 @@ lint: $(VENV)/built $(VENV)/has-lint
 
 # The peers need Python 3.12: make bench PYTHON=python3.12 VENV=.venv312 SUITES=trees
 bench: $(VENV)/built $(VENV)/has-bench
-	@# Its own requirements would install a second XGBoost over ours.
-	$(BIN)/python -m pip install --quiet --no-deps fasttreeshap-fixed
+	@# Their own requirements would install a second XGBoost over ours.
+	$(BIN)/python -m pip install --quiet --no-deps fasttreeshap-fixed treecf dice-ml raiutils
 	$(BIN)/python -m benches $(SUITES)
 
 $(VENV)/created:

@@ -8,28 +8,38 @@ from whyframe.errors import WhyframeError
 
 if TYPE_CHECKING:
     from whyframe import plot
+    from whyframe.bridges import from_shap, to_shap, wide
     from whyframe.explainer import Explainer
     from whyframe.methods.correlated import correlated
+    from whyframe.methods.counterfactual.changed_rows import changed_rows
     from whyframe.methods.lime.image import lime_image
     from whyframe.methods.lime.text import lime_text
     from whyframe.methods.shapley_values import shapley_values
+    from whyframe.models.blend import blend
     from whyframe.reporting import report
     from whyframe.views import beeswarm, compare, dependence, importance, waterfall
+    from whyframe.views.mean_contribution import mean_contribution
 
 __all__ = [
     "Explainer",
     "WhyframeError",
     "beeswarm",
+    "blend",
+    "changed_rows",
     "compare",
     "correlated",
     "dependence",
+    "from_shap",
     "importance",
     "lime_image",
     "lime_text",
+    "mean_contribution",
     "plot",
     "report",
     "shapley_values",
+    "to_shap",
     "waterfall",
+    "wide",
 ]
 
 # Names load on first use, so that `whyframe --help` does not wait for Polars or Altair.

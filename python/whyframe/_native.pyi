@@ -44,6 +44,7 @@ class TreeShap:
         background: Sequence[pl.Series] | None = None,
         interactions: bool = False,
         tables: bool | None = None,
+        weights: Sequence[float] | None = None,
     ) -> TreeShap: ...
     def pairs(self) -> list[tuple[int, int]]: ...
     def explain(
@@ -54,14 +55,6 @@ class TreeShap:
         weights: _Floats | None = None,
         progress: _Progress = None,
     ) -> None: ...
-    def explain_response(
-        self,
-        columns: Sequence[pl.Series],
-        link: tuple[str, float],
-        weights: _Floats,
-        values: _Floats,
-        progress: _Progress = None,
-    ) -> None: ...
 
 @final
 class Binned:
@@ -69,7 +62,9 @@ class Binned:
     def predict(
         self, columns: Sequence[int], donors: Binned, picks: NDArray[np.uint32], out: _Floats
     ) -> None: ...
-    def sum(self, columns: Sequence[int], donors: Binned, out: _Floats) -> None: ...
+    def sum(
+        self, columns: Sequence[int], donors: Binned, weights: _Floats | None, out: _Floats
+    ) -> None: ...
 
 @final
 class HashTables:
@@ -92,6 +87,7 @@ def fit_weighted(
     rows: _Floats,
     recipe: Recipe,
     progress: _Progress = None,
+    counts: _Floats | None = None,
 ) -> dict[str, NDArray[Any]]: ...
 def rank(
     contributions: NDArray[np.floating[Any]], top: int, sign: int
@@ -111,6 +107,7 @@ class Plan:
         budget: int,
     ) -> Plan: ...
     def __len__(self) -> int: ...
+    def starts(self) -> list[int]: ...
     def fill(self, start: int, owners: Sequence[int], cells: tuple[_Words, _Words]) -> None: ...
     def reduce(self, scores: _Floats, outputs: Sequence[int]) -> tuple[_Floats, _Floats]: ...
 
@@ -121,7 +118,7 @@ def shuffles(seeds: _Keys, count: int, players: int) -> NDArray[np.uint32]: ...
 def squared_distances(
     rows: tuple[_Keys, _Floats], background: tuple[_Keys, _Floats], out: _Floats
 ) -> None: ...
-def kernel_weights(squared: _Floats, bandwidth: float | None) -> _Floats: ...
+def kernel_weights(squared: _Floats, counts: _Floats, bandwidth: float | None) -> _Floats: ...
 def tree_worths(
     ensemble: Ensemble,
     columns: Sequence[pl.Series],
@@ -131,3 +128,93 @@ def tree_worths(
     outputs: Sequence[int],
     out: _Floats,
 ) -> None: ...
+
+@final
+class Formula:
+    def __new__(
+        cls,
+        steps: Sequence[tuple[str, Sequence[int], Sequence[float]]],
+        results: Sequence[int],
+        margins: int,
+    ) -> Formula: ...
+    def evaluate(self, margins: Any, given: Any, out: Any) -> None: ...
+
+@final
+class Enumerator:
+    def __new__(
+        cls,
+        ensemble: Ensemble,
+        margins: Sequence[int],
+        players: tuple[Sequence[int], int],
+        background: tuple[Sequence[Any], Any],
+    ) -> Enumerator: ...
+    def explain(
+        self,
+        rows: tuple[Sequence[Any], Any],
+        formula: tuple[Formula, Any],
+        most_players: int,
+        out: tuple[Any, Any],
+        progress: _Progress = None,
+    ) -> None: ...
+
+@final
+class BitKernel:
+    def __new__(
+        cls,
+        ensemble: Ensemble,
+        margins: Sequence[int],
+        players: tuple[Sequence[int | None], int],
+        statistics: Sequence[tuple[int, Any]],
+        background: tuple[tuple[Sequence[Any], Any], Any],
+        precise: bool,
+    ) -> BitKernel: ...
+    def distances(self) -> list[int]: ...
+    def sample(
+        self,
+        rows: tuple[Sequence[Any], Any],
+        draws: Any,
+        values: Any,
+        errors: Any,
+        progress: _Progress = None,
+    ) -> None: ...
+    def worths(
+        self,
+        rows: tuple[Sequence[Any], Any],
+        formula: Formula,
+        steps: tuple[Any, int],
+        out: Any,
+        progress: _Progress = None,
+    ) -> None: ...
+
+@final
+class LeafTables:
+    @staticmethod
+    def of(
+        ensemble: Ensemble, players: tuple[Sequence[int], int], outputs: Sequence[int]
+    ) -> LeafTables | None: ...
+    def tally(self) -> Tally: ...
+
+@final
+class Tally:
+    def add(self, columns: Sequence[pl.Series], weights: _Floats | None) -> None: ...
+    def settle(self) -> None: ...
+    def shift(self, after: Tally) -> tuple[list[float], list[list[float]]]: ...
+    def strengths(
+        self, wanted: Sequence[bool], progress: _Progress = None
+    ) -> list[tuple[int, int, int, float, float]]: ...
+
+@final
+class Recourse:
+    def __new__(
+        cls, ensemble: Ensemble, owners: list[int], counts: list[int], moves: Sequence[pl.Series]
+    ) -> Recourse: ...
+    def solve(
+        self,
+        columns: Sequence[pl.Series],
+        margins: _Floats,
+        costs: _Floats,
+        clauses: Sequence[tuple[Sequence[object], float]],
+        limits: tuple[int, int, int],
+        room: float,
+        progress: _Progress,
+    ) -> tuple[NDArray[np.int64], NDArray[np.int64]]: ...

@@ -15,6 +15,7 @@ from whyframe.plot.interactions import interactions
 from whyframe.plot.lime import lime, tangent
 from whyframe.plot.lime_image import lime_image
 from whyframe.plot.lime_text import lime_text
+from whyframe.plot.mean_contribution import mean_contribution
 from whyframe.plot.permutation import permutation_importance
 from whyframe.plot.profiles import ale, partial_dependence
 from whyframe.plot.waterfall import waterfall
@@ -31,6 +32,7 @@ __all__ = [
     "lime",
     "lime_image",
     "lime_text",
+    "mean_contribution",
     "partial_dependence",
     "permutation_importance",
     "tangent",
