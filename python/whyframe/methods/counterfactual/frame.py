@@ -1,0 +1,126 @@
+"""The frame of plans, with a line for each change."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from whyframe.arrays import Floats, Integers
+from whyframe.columns.series import as_text, is_number, nameless, take, take_rows
+from whyframe.errors import WhyframeError, listing
+from whyframe.frames.batch import Batch
+from whyframe.frames.cells import cell_text
+from whyframe.frames.schema import LABEL
+from whyframe.methods.counterfactual.found import Plans
+from whyframe.methods.counterfactual.goals import Goal, Mask, Verdict
+from whyframe.methods.counterfactual.levers import Lever
+from whyframe.models.model import Model
+
+STATUSES = ("optimal", "best found", "met", "impossible", "not found")
+_CHANGE = {
+    "value": pl.Float64,
+    "level": pl.String,
+    "new_value": pl.Float64,
+    "new_level": pl.String,
+    "works_from": pl.Float64,
+    "works_to": pl.Float64,
+}
+_LEADING = ("row", "plan", "feature", *_CHANGE)
+_TRAILING = ("output", "scale", "prediction", "new_prediction", "cost", "status")
+
+
+class Outcome(NamedTuple):
+    #: For each row.
+    before: Verdict
+    impossible: Mask
+    #: For each plan, in the order of the result.
+    plans: Plans
+    changed: pl.DataFrame
+    prediction: Floats
+    cost: Floats
+
+
+def plans_frame(batch: Batch, goal: Goal, levers: Sequence[Lever], found: Outcome) -> pl.DataFrame:
+    if clashes := [c.name for c in batch.kept if c.name in (*_LEADING, *_TRAILING)]:
+        raise WhyframeError(
+            f"keep= names {listing(clashes)}, which the result has already. "
+            "Copy the column under another name, and keep that."
+        )
+    plans, met = found.plans, found.before.met
+    plan, feature, changes = _changes(batch, levers, found)
+    idle = np.setdiff1d(np.arange(len(batch)), plans.row)
+    row = np.r_[plans.row[plan], idle]
+    order = np.lexsort((np.r_[feature, idle], np.r_[plan, idle], row))
+    row = row[order]
+
+    def lines(of_changes: object, of_idle: object) -> Floats:
+        """In the result's order, from a value for each change and for each row without a plan."""
+        return np.r_[of_changes, np.broadcast_to(of_idle, len(idle))][order]  # type: ignore[call-overload,no-any-return]
+
+    def numbers(name: str, of_plans: Floats, if_met: object) -> pl.Series:
+        values = lines(of_plans[plan], np.where(met[idle], if_met, np.nan))  # type: ignore[call-overload]
+        return pl.Series(name, values, nan_to_null=True)
+
+    def labels(name: str, texts: Sequence[str | None], places: object) -> pl.Series:
+        return take(pl.Series(name, texts, LABEL), np.broadcast_to(places, len(row)))  # type: ignore[call-overload]
+
+    number = np.arange(len(plans)) - np.searchsorted(plans.row, plans.row)
+    changes = take_rows(pl.concat([changes, changes.clear(1)]), lines(np.arange(len(plan)), len(plan)))  # type: ignore[arg-type]
+    status = lines(~plans.proved[plan], np.select([met, found.impossible], [2, 3], 4)[idle])
+    return pl.DataFrame(
+        [
+            take(batch.keys, row),
+            pl.Series("plan", lines(number[plan], 0), pl.UInt32),
+            labels("feature", [*batch.rows.columns, None], lines(feature, batch.rows.width)),
+            *(c.cast(LABEL) if c.dtype == pl.String else c for c in changes.get_columns()),
+            *(take(column, row) for column in batch.kept),
+            labels("output", goal.output.labels, 0),
+            labels("scale", [batch.subject.unit], 0),
+            pl.Series("prediction", found.before.prediction[row], pl.Float64),
+            numbers("new_prediction", found.prediction, found.before.prediction[idle]),
+            numbers("cost", found.cost, 0.0),
+            labels("status", STATUSES, status),
+        ]
+    )
+
+
+def _changes(
+    batch: Batch, levers: Sequence[Lever], found: Outcome
+) -> tuple[Integers, Integers, pl.DataFrame]:
+    """Each change's plan and column, and what the result says of it."""
+    plans, model = found.plans, batch.subject.model
+    places, features = [np.empty(0, int)], [np.empty(0, int)]
+    parts = [pl.DataFrame(schema=_CHANGE)]
+    tables = take_rows(batch.rows, plans.row), found.changed
+    shown = [model.display_columns(table) for table in tables] if len(plans) else []
+    for number in np.flatnonzero(~np.isnan(plans.to).all(axis=1)):
+        lever, moves = levers[number], ~np.isnan(plans.to[number])
+        for at in lever.columns:
+            old, new = (nameless(table.to_series(at)) for table in tables)
+            # Of a category's indicators, at most two change.
+            chosen = np.flatnonzero(moves & (old != new).to_numpy() if lever.columns[1:] else moves)
+            cells = [
+                _cells(model, at, take(column, chosen), take(display[at], chosen))
+                for column, display in zip((old, new), shown, strict=True)
+            ]
+            ranged = lever.spread is not None and new.dtype.is_numeric()
+            ends = (
+                pl.Series(np.where(ranged, end[number, chosen], np.nan), nan_to_null=True)
+                for end in (plans.works_from, plans.works_to)
+            )
+            parts.append(pl.DataFrame(dict(zip(_CHANGE, [*cells[0], *cells[1], *ends], strict=True))))
+            places.append(chosen)
+            features.append(np.full(len(chosen), at))
+    return np.concatenate(places), np.concatenate(features), pl.concat(parts)
+
+
+def _cells(model: Model, at: int, column: pl.Series, shown: pl.Series) -> list[pl.Series]:
+    """A value and a level. A code has both, as its label alone could not be written back."""
+    values, levels = (pl.Series(dtype=dtype).clear(len(column)) for dtype in (pl.Float64, pl.String))
+    shown = nameless(shown)
+    if shown.dtype.is_numeric():
+        return [shown.cast(pl.Float64), levels]
+    levels = cell_text(shown).cast(pl.String)
+    is_code = is_number(column) and not (as_text(column) == levels).all()
+    return [column.cast(pl.Float64) if is_code else values, levels]
