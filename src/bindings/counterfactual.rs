@@ -22,6 +22,7 @@ impl Term {
         let bend = |(name, numbers): &(String, Vec<f64>)| match (name.as_str(), &numbers[..]) {
             ("total", &[intercept, slope]) => Ok(Bend::Line(slope, intercept)),
             ("sigmoid", []) => Ok(Bend::Sigmoid),
+            ("logit", []) => Ok(Bend::Logit),
             ("exp", []) => Ok(Bend::Exp),
             ("interpolate", _) => {
                 let (xs, ys) = numbers.split_at(numbers.len() / 2);

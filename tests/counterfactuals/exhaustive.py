@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import (
     GradientBoostingClassifier,
     HistGradientBoostingRegressor,
     RandomForestClassifier,
+    VotingClassifier,
 )
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
@@ -96,6 +98,20 @@ MODELS = {
         False,
         lambda: make_pipeline(steps("passthrough"), RandomForestClassifier(4, random_state=0)),
     ),
+    "sigmoid folds": (2, True, lambda: CalibratedClassifierCV(lightgbm("Classifier"), cv=2)),
+    "isotonic folds": (
+        2,
+        True,
+        lambda: CalibratedClassifierCV(lightgbm("Classifier"), method="isotonic", cv=2),
+    ),
+    "mean of probabilities": (
+        2,
+        False,
+        lambda: VotingClassifier(
+            [("a", lightgbm("Classifier")), ("b", make_pipeline(steps("passthrough"), boosting()))],
+            voting="soft",
+        ),
+    ),
     "sine": (2, False, lambda: make_pipeline(steps(FunctionTransformer(np.sin)), boosting())),
     "bins": (
         0,
@@ -116,7 +132,7 @@ def fit(estimator, classes, table, seed=0):
 
 
 def scores(model, table, output):
-    if hasattr(model, "classes_"):
+    if hasattr(model, "predict_proba"):
         return model.predict_proba(table)[:, output].astype(float)
     return model.predict(table).astype(float)
 
@@ -156,7 +172,9 @@ def every_plan(model, background, row, **options):
     values = list(itertools.product(*menus))
     costs = np.array(list(itertools.product(*(menu.values() for menu in menus))))
     table = pd.DataFrame(values, columns=background.columns).astype(background.dtypes)
-    met = meets(model, table, **options) & ((costs > 0).sum(axis=1) <= options.get("max_changes", 9))
+    met = meets(model, table, **options) & (
+        (costs > 0).sum(axis=1) <= options.get("max_changes", 9)
+    )
     return [
         (values[at], costs[at].sum(), frozenset(background.columns[costs[at] > 0]))
         for at in np.flatnonzero(met)

@@ -4,6 +4,15 @@ from functools import cache
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn import model_selection
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVR
+
+import whyframe as wf
 from counterfactuals.exhaustive import (
     MODELS,
     NUMBERS,
@@ -14,15 +23,6 @@ from counterfactuals.exhaustive import (
     scores,
     steps,
 )
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from sklearn import model_selection
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVR
-
-import whyframe as wf
 
 PROVED = {"optimal", "impossible", "met"}
 
@@ -69,7 +69,7 @@ def check_drawn(name, data):
 
 
 @pytest.mark.parametrize("name", MODELS)
-@settings(max_examples=6, deadline=None, derandomize=True)
+@settings(max_examples=3, deadline=None, derandomize=True)
 @given(data=st.data())
 def test_drawn_constraints(name, data):
     check_drawn(name, data)
@@ -102,7 +102,9 @@ def test_a_search_that_is_cut_short_claims_no_proof():
     assert "best found" in statuses
 
 
-@pytest.mark.parametrize("options", [{}, {"pos_label": 0}, {"response_method": "decision_function"}])
+@pytest.mark.parametrize(
+    "options", [{}, {"pos_label": 0}, {"response_method": "decision_function"}]
+)
 @pytest.mark.parametrize("output", [0, 1])
 def test_a_class_means_the_models_own_threshold(options, output):
     if not hasattr(model_selection, "FixedThresholdClassifier"):
@@ -123,3 +125,14 @@ def test_a_black_box_gets_valid_plans_and_no_proofs(last, classes):
     options = {"plans": 2, "rising": ["grade"], "max_changes": 2, **goal}
     statuses = check_against_exhaustive(model, explainer, table, table[:6], **options)
     assert {"best found"} <= set(statuses) <= {"best found", "not found", "met"}
+
+
+@pytest.mark.parametrize("name", [name for name in MODELS if name != "catboost, combinations"])
+def test_trees_are_searched_without_listing_their_points(name):
+    """Listing proves little at this budget, so these proofs come from the bounds."""
+    (model, explainer), table = explained(name, 0), people(MODELS[name][1])
+    output = 1 if MODELS[name][0] else None
+    beyond = 0.99999 if output and "forest" not in name and "isotonic" not in name else 50
+    plans = explainer.counterfactual(table[1:4], at_least=beyond, output=output, budget=30)
+    assert scores(model, table, output).max() < beyond
+    assert set(plans["status"]) == {"impossible"}

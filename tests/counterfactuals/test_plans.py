@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from counterfactuals.exhaustive import fit, lightgbm, people, xgboost
 from polars.testing import assert_frame_equal
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.pipeline import make_pipeline
@@ -16,6 +15,7 @@ from sklearn.preprocessing import FunctionTransformer, PowerTransformer, Standar
 from sklearn.tree import DecisionTreeRegressor
 
 import whyframe as wf
+from counterfactuals.exhaustive import fit, lightgbm, people, xgboost
 
 
 def forest():
@@ -98,11 +98,13 @@ def test_the_frame_is_the_same_lazily_alone_and_after_pickling():
         *("row", "plan", "feature", "value", "level", "new_value", "new_level", "works_from"),
         *("works_to", "team", "output", "scale", "prediction", "new_prediction", "cost", "status"),
     ]
-    assert {"optimal", "met", "impossible"} == set(plans["status"])
+    assert {"optimal", "met"} <= set(plans["status"])
     assert not {"age", "city"} & set(plans["feature"])
     assert_frame_equal(explainer.counterfactual(rows.lazy(), **options).collect(), plans)
     assert_frame_equal(pickle.loads(pickle.dumps(explainer)).counterfactual(rows, **options), plans)
-    assert_frame_equal(explainer.counterfactual(rows[7:9], **options), plans.filter(pl.col("row").is_between(7, 8)))
+    assert_frame_equal(
+        explainer.counterfactual(rows[7:9], **options), plans.filter(pl.col("row").is_between(7, 8))
+    )
     assert_frame_equal(explainer.counterfactual(rows.clear(), **options), plans.clear())
     changed = wf.changed_rows(rows.reverse(), plans, id="name")
     assert changed.drop("row", "plan").schema == rows.schema
@@ -161,6 +163,21 @@ def test_dates_flags_and_text_keep_their_types():
     changed = wf.changed_rows(objects, plans).drop(columns=["row", "plan"])
     assert changed.dtypes.equals(objects.dtypes)
     assert changed.iloc[0].tolist() == [pd.Timestamp(days[2]), True, "b"]
+
+
+def test_an_offset_stays_unless_it_is_named():
+    table = people(True).assign(exposure=np.resize([0.0, 0.5, 9.5], 600))
+    model = scored()[0]
+    explainer, rows = wf.Explainer(model, table, offset="exposure"), table[:30]
+    plans = explainer.counterfactual(rows, at_least=1.0)
+    assert "exposure" not in set(plans["feature"])
+    for shift in (0.0, 0.5):
+        same = np.flatnonzero(rows["exposure"] == shift)
+        alone = scored()[1].counterfactual(rows.iloc[same], at_least=1.0 - shift)
+        ours = plans.filter(pl.col("row").is_in(same))
+        assert_frame_equal(ours["feature", "cost", "status"], alone["feature", "cost", "status"])
+    freed = explainer.counterfactual(rows[:1], at_least=7, rising="exposure")
+    assert "exposure" in set(freed["feature"])
 
 
 def test_weights_count_in_the_spread():

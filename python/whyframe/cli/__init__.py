@@ -19,7 +19,8 @@ _PULSE = 0.1
 #: The library's arguments, as messages spell them, that the command has as options.
 _ARGUMENT = re.compile(
     r"(?<![\w'(-])(background|scale|outputs?|labels|groups|features|categories|method|budget|top|"
-    r"direction|dtype|id|keep|seed|by|target|loss|weight|offset)=(\S?)"
+    r"direction|dtype|id|keep|seed|by|target|loss|weight|offset|at_least|at_most|fixed|rising|"
+    r"falling|allowed|costs|max_changes|plans)=(\S?)"
 )
 
 

@@ -9,7 +9,7 @@ from whyframe.cli.options import add_csv
 
 #: Each is a module of this package with `SUMMARY`, `EXAMPLES`, `add_arguments` and `run`. It
 #: imports Polars, and whatever needs Polars, only inside `run`.
-_COMMANDS = ("explain", "importance", "report", "shift")
+_COMMANDS = ("explain", "importance", "report", "counterfactual", "shift")
 
 
 class _Parser(ArgumentParser):

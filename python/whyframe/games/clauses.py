@@ -116,6 +116,23 @@ def _summands(term: Term, inputs: int) -> tuple[Summand, ...] | None:
     return None if None in found else tuple(filter(None, found))
 
 
+def _bend(term: Term, inputs: int) -> Term | None:
+    """The term as one of the kernel's functions of one operand."""
+    match term:
+        case Term("sigmoid" | "exp" | "interpolate"):
+            return term
+        case Term(
+            "minimum", (Term("maximum", (inner, Term("total", (), low))), Term("total", (), high))
+        ):
+            return inner.interpolate(low + high, low + high)
+        case Term("log", (Term("divide", (above, below)),)):
+            # Odds: the two parts of the ratio add up to a constant.
+            weights, whole, curved = _expanded(above + below, inputs)
+            if whole > 0 and not weights.any() and not curved:
+                return Term("logit", (above * (1 / whole),))
+    return None
+
+
 def _chain(term: Term, inputs: int) -> Summand | None:
     """A term that bends one weighted sum of margins, if it is monotone in it."""
     bends: list[Bend] = []
@@ -125,8 +142,9 @@ def _chain(term: Term, inputs: int) -> Summand | None:
         if not curved:
             break
         (part, weight), *others = curved.items()
-        if others or weights.any() or part.operation not in ("sigmoid", "exp", "interpolate"):
+        if others or weights.any() or (bent := _bend(part, inputs)) is None:
             return None
+        part = bent
         slopes = np.diff(part.numbers[len(part.numbers) // 2 :])
         if (slopes > 0).any() and (slopes < 0).any():
             return None

@@ -1,6 +1,6 @@
 """Which values of the user's columns a model's trees can tell apart."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields, is_dataclass
 
 import numpy as np
@@ -65,8 +65,6 @@ def _nested(part: object) -> Iterator[object]:
 @dataclass(frozen=True, eq=False)
 class Splits:
     trees: TreeModel
-    #: From the model's rows to the columns that the trees read.
-    encode: Callable[[pl.DataFrame], Sequence[pl.Series]]
 
     @cached_property
     def cuts(self) -> dict[int, Floats]:
@@ -152,7 +150,7 @@ class Splits:
         ranks = {at: np.empty((len(columns[at]), 0), np.int64) for at in spans}
         while fresh:
             values = {at: from_ordinals(new, spans[at].grid) for at, new in fresh.items()}
-            encoded = self.encode(holding(values))
+            encoded = self.trees.encode(holding(values))
             for at, new in list(fresh.items()):
                 found = [self._ranks(column, encoded[column])[: len(new)] for column in columns[at]]
                 order = np.argsort(ordinals := np.concatenate([probes[at], new]))

@@ -14,6 +14,7 @@ pub enum Bend {
     /// A slope and an intercept.
     Line(f64, f64),
     Sigmoid,
+    Logit,
     Exp,
     /// Straight lines through points in order of `x`, and flat beyond the ends.
     Points(Vec<(f64, f64)>),
@@ -25,6 +26,7 @@ impl Bend {
         match self {
             Self::Line(slope, intercept) => slope * x + intercept,
             Self::Sigmoid => 1.0 / (1.0 + (-x).exp()),
+            Self::Logit => (x.max(1e-300) / (1.0 - x).max(1e-300)).ln(),
             Self::Exp => x.min(600.0).exp(),
             Self::Points(points) => match points.split_at(points.partition_point(|p| p.0 <= x)) {
                 ([.., (x0, y0)], [(x1, y1), ..]) => y0 + (y1 - y0) * ((x - x0) / (x1 - x0)),

@@ -64,7 +64,14 @@ class Counterfactual:
     def __call__(self, batch: Batch) -> pl.DataFrame:
         goal, like = self._goal, batch.rows.clear()
         rules = self._constraints.rules(batch.subject, like.columns)
-        key = ("counterfactual", repr(rules), *like.dtypes, goal.scale, goal.hidden, not goal.clauses)
+        key = (
+            "counterfactual",
+            repr(rules),
+            *like.dtypes,
+            goal.scale,
+            goal.hidden,
+            not goal.clauses,
+        )
         prepared = batch.subject.game.cache.get(key, lambda: self._prepare(like, rules))
         cells = sum(map(len, prepared.levers)) + like.width
         frames = [
@@ -98,16 +105,17 @@ class Counterfactual:
             plans, none = prepared.search(take_rows(rows, short), goal, self._limits, batch.advance)
             plans, impossible[short] = replace(plans, row=short[plans.row]), none
 
-        # Whatever the search believed, a plan is returned only if the model's own rows meet the goal.
+        # Whatever the search believed, a plan is returned only if its own row meets the goal.
         changed = moved(rows, plans.row, levers, plans.to)
         after, costs = goal.verdict(changed), plan_costs(rows, plans.row, levers, plans.to)
         valid = after.met & np.isfinite(costs) & (costs > 0)
         proved = plans.proved & prepared.proves & ~np.isin(plans.row, plans.row[~valid])
+        plans = replace(plans, proved=proved)
         order = _in_order(plans, costs, np.flatnonzero(valid))
         return Outcome(
             before,
             impossible & prepared.proves,
-            replace(plans, proved=proved)[order],
+            plans[order],
             take_rows(changed, order),
             after.prediction[order],
             costs[order],

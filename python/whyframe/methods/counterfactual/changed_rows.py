@@ -44,7 +44,9 @@ def changed_rows(data: Any, plans: Any, *, id: str | None = None) -> Any:
     is_pandas = is_from(data, "pandas") and getattr(data, "ndim", 0) == 2
     table = data if is_pandas else as_frame(data)
     names = column_names(table)
-    if clashes := [name for name in ("row", "plan") if name in names and (name, id) != ("row",) * 2]:
+    if clashes := [
+        name for name in ("row", "plan") if name in names and (name, id) != ("row",) * 2
+    ]:
         raise WhyframeError(
             f"The data has a column {clashes[0]!r}, which the result needs. Rename it."
         )
@@ -122,13 +124,14 @@ def _changed(column: pl.Series, changes: pl.DataFrame) -> pl.Series:
 def _typed(values: pl.Series, levels: pl.Series, like: pl.Series) -> pl.Series:
     """Values, or levels where there are none, in a column's type. Null where it cannot."""
     dtype = like.dtype
-    if not values.has_nulls():
-        return nameless(values).cast(dtype, strict=False)
-    texts = nameless(levels).cast(pl.String)
+    values, texts = nameless(values), nameless(levels).cast(pl.String)
+    if isinstance(dtype, pl.Duration):
+        return values.cast(pl.Int64).cast(dtype)
+    if dtype.is_numeric():
+        numbers = values.cast(dtype, strict=False)
+        return numbers.zip_with(values.is_not_null(), texts.cast(dtype, strict=False))
     if dtype == pl.Boolean:
-        return texts == "true"
-    if dtype.is_integer():
-        return texts.cast(dtype, strict=False)
+        return (values == 1).zip_with(values.is_not_null(), texts == "true")
     if isinstance(dtype, pl.Datetime):
         return texts.str.to_datetime(time_unit=dtype.time_unit, time_zone=dtype.time_zone)
     if dtype == pl.Date:

@@ -8,6 +8,7 @@ from typing import Any
 
 from whyframe.arguments import as_list
 from whyframe.errors import WhyframeError, listing
+from whyframe.games.tree_sums import offset_features
 from whyframe.subject import Names, Subject, as_names
 
 #: Beyond these, sums of costs would lose the cheaper ones.
@@ -71,9 +72,8 @@ class Constraints:
                     field = "allowed" if argument == "allowed" else "factor"
                     rules[at] = replace(rules[at], **{field: entries[name]})
                     named.setdefault(at, argument)
-        if (offset := getattr(subject, "offset", None)) is not None:
-            (at,) = _places(subject, columns, "offset", offset)
-            rules[at] = rules[at] if at in named else Rule(fixed=True)
+        for at in offset_features(subject.model) - named.keys():
+            rules[at] = Rule(fixed=True)
         return rules
 
 

@@ -253,7 +253,9 @@ class _Column:
     def range_lever(self, lows: Floats, highs: Floats, complete: bool) -> Lever:
         assert self.span is not None
         low, high = self._ends
-        cut_short = self.span.grid is np.int64 and np.abs(self._finite[0]).max(initial=0) > _MOST_WHOLE
+        cut_short = (
+            self.span.grid is np.int64 and np.abs(self._finite[0]).max(initial=0) > _MOST_WHOLE
+        )
         whole = complete and not (cut_short and low < high)
         return self._lever(lows, highs, grid=self.span.grid, complete=whole, **self._quantity)
 
@@ -317,7 +319,9 @@ class _Column:
             kept &= self._allows(allowed, has_order, texts, _texts(values).to_list(), positions)
         positions, first = np.unique(positions[kept], return_index=True)
         held = [take(values, np.flatnonzero(kept)[first])]
-        locate = partial(_locate_number, self.at) if places is None else partial(self._locate, places)
+        locate = (
+            partial(_locate_number, self.at) if places is None else partial(self._locate, places)
+        )
         return self._lever(positions, positions, values=held, locate=locate)
 
     def _named_levels(self, allowed: Sequence[Any]) -> pl.Series:
@@ -337,7 +341,12 @@ class _Column:
         return self._typed(pl.Series([*texts, *between], dtype=pl.String))
 
     def _allows(
-        self, allowed: Sequence[Any], ordered: bool, texts: list[str], raw: list[str], places: Floats
+        self,
+        allowed: Sequence[Any],
+        ordered: bool,
+        texts: list[str],
+        raw: list[str],
+        places: Floats,
     ) -> Any:
         spelled = [text.removesuffix(".0") for text in raw]
         place_of = dict(zip([*spelled, *texts], [*places, *places], strict=True))
@@ -351,7 +360,9 @@ class _Column:
             elif label_text(level) in place_of:
                 found.append(place_of[label_text(level)])
             else:
-                raise self._refusal(f"but {level!r} is none of its levels, {listing(sorted(texts))}.")
+                raise self._refusal(
+                    f"but {level!r} is none of its levels, {listing(sorted(texts))}."
+                )
         kept = (places >= found[0]) & (places <= found[1]) if is_range else np.isin(places, found)
         if not kept.any():
             raise self._refusal("which leaves no level. Give some, or list the feature in fixed=.")

@@ -15,7 +15,6 @@ from whyframe.frames.schema import LABEL
 from whyframe.methods.counterfactual.found import Plans
 from whyframe.methods.counterfactual.goals import Goal, Mask, Verdict
 from whyframe.methods.counterfactual.levers import Lever
-from whyframe.models.model import Model
 
 STATUSES = ("optimal", "best found", "met", "impossible", "not found")
 _CHANGE = {
@@ -66,7 +65,9 @@ def plans_frame(batch: Batch, goal: Goal, levers: Sequence[Lever], found: Outcom
         return take(pl.Series(name, texts, LABEL), np.broadcast_to(places, len(row)))  # type: ignore[call-overload]
 
     number = np.arange(len(plans)) - np.searchsorted(plans.row, plans.row)
-    changes = take_rows(pl.concat([changes, changes.clear(1)]), lines(np.arange(len(plan)), len(plan)))  # type: ignore[arg-type]
+    changes = take_rows(
+        pl.concat([changes, changes.clear(1)]), lines(np.arange(len(plan)), len(plan))
+    )  # type: ignore[arg-type]
     status = lines(~plans.proved[plan], np.select([met, found.impossible], [2, 3], 4)[idle])
     return pl.DataFrame(
         [
@@ -101,7 +102,7 @@ def _changes(
             # Of a category's indicators, at most two change.
             chosen = np.flatnonzero(moves & (old != new).to_numpy() if lever.columns[1:] else moves)
             cells = [
-                _cells(model, at, take(column, chosen), take(display[at], chosen))
+                _cells(take(column, chosen), take(display[at], chosen))
                 for column, display in zip((old, new), shown, strict=True)
             ]
             ranged = lever.spread is not None and new.dtype.is_numeric()
@@ -109,18 +110,22 @@ def _changes(
                 pl.Series(np.where(ranged, end[number, chosen], np.nan), nan_to_null=True)
                 for end in (plans.works_from, plans.works_to)
             )
-            parts.append(pl.DataFrame(dict(zip(_CHANGE, [*cells[0], *cells[1], *ends], strict=True))))
+            parts.append(
+                pl.DataFrame(dict(zip(_CHANGE, [*cells[0], *cells[1], *ends], strict=True)))
+            )
             places.append(chosen)
             features.append(np.full(len(chosen), at))
     return np.concatenate(places), np.concatenate(features), pl.concat(parts)
 
 
-def _cells(model: Model, at: int, column: pl.Series, shown: pl.Series) -> list[pl.Series]:
-    """A value and a level. A code has both, as its label alone could not be written back."""
-    values, levels = (pl.Series(dtype=dtype).clear(len(column)) for dtype in (pl.Float64, pl.String))
-    shown = nameless(shown)
+def _cells(column: pl.Series, shown: pl.Series) -> list[pl.Series]:
+    """A value and a level. A code or a duration has both, as its text cannot be written back."""
+    no_values, shown = pl.Series(dtype=pl.Float64).clear(len(column)), nameless(shown)
     if shown.dtype.is_numeric():
-        return [shown.cast(pl.Float64), levels]
+        return [shown.cast(pl.Float64), no_values.cast(pl.String)]
     levels = cell_text(shown).cast(pl.String)
-    is_code = is_number(column) and not (as_text(column) == levels).all()
-    return [column.cast(pl.Float64) if is_code else values, levels]
+    if isinstance(column.dtype, pl.Duration):
+        return [column.to_physical().cast(pl.Float64), levels]
+    if not is_number(column):
+        return [no_values, levels]
+    return [column.cast(pl.Float64).zip_with(as_text(column) != levels, no_values), levels]

@@ -19,12 +19,13 @@ from whyframe.games.tree_sums import TreeSums
 from whyframe.libraries import is_from
 from whyframe.models.formulas import total
 from whyframe.models.model import Classifier
+from whyframe.models.offset import _decides
 from whyframe.outputs import Outputs
 from whyframe.subject import Subject
 
 Mask = NDArray[np.bool_]
-#: A link in single precision moves a prediction by less than this share.
-_SINGLE_LINK = 2.0**-22
+#: Rounding in a link moves a prediction by less than this share, in either precision.
+_SINGLE_LINK, _DOUBLE_LINK = 2.0**-22, 1e-14
 #: Links under which the class with the largest raw score also has the largest response.
 _ORDERLY_LINKS = ("identity", "softmax", "sigmoid", "exp")
 
@@ -52,7 +53,7 @@ class Goal:
     #: The scale of the bounds. That of a class may not be the Explainer's.
     scale: Scale
     bounds: tuple[Bound, ...]
-    #: The place of the class that the estimator's own `predict` must choose, if that is to be asked.
+    #: The place of the class that the estimator's own `predict` must choose, if it is asked.
     chosen: int | None = None
     #: The bounds only point the way, as the estimator chooses by a rule that we cannot read.
     hidden: bool = False
@@ -129,29 +130,31 @@ class Goal:
             moved = [self._slack(sums.formula(margins + sign * step)) for sign in (1, -1)]
             with np.errstate(invalid="ignore"):
                 play += np.abs(moved - slack).max(axis=0)
-        doubtful = np.flatnonzero(((np.abs(slack) <= play) & (play > 0)).any(axis=0))
-        if len(doubtful) and sums.asks_library:
-            scores[:, doubtful] = sums.formula(sums.library_margins(take_rows(rows, doubtful)))
+        play += _SINGLE_LINK * self._sizes if sums.single else _DOUBLE_LINK * self._sizes
+        doubtful = np.flatnonzero((np.abs(slack) <= play).any(axis=0))
+        if len(doubtful) and sums.library is not None:
+            scores[:, doubtful] = sums.library_scores(take_rows(rows, doubtful))
         met = self.careful._holds(scores)
-        if sums.single and not sums.asks_library:
-            met[doubtful] &= (slack > play)[:, doubtful].all(axis=0)
+        if sums.single and sums.library is None:
+            met[doubtful] = False
         return scores, met
+
+    @property
+    def _sizes(self) -> Floats:
+        """(bounds, 1): the size of the numbers that a link rounds, near each bound."""
+        assert self.sums is not None
+        shares = self.subject.unit_on(self.scale) == "probability"
+        sizes = np.array([[1.0 if shares else abs(bound.least)] for bound in self.bounds])
+        is_exact = self.sums.formula.is_identity or self.subject.model.link.function == "step"
+        return sizes * (not is_exact)
 
     @cached_property
     def careful(self) -> "Goal":
-        """The goal with room for a link in single precision. It leaves certainty as it is."""
-        sums = self.sums
-        if sums is None or not sums.single or sums.formula.is_identity:
+        """The goal with room for a link in single precision."""
+        if self.sums is None or not self.sums.link_rounds:
             return self
-        shares = self.subject.unit_on(self.scale) == "probability"
-
-        def tightened(bound: Bound) -> Bound:
-            size = float(0 < abs(bound.least) < 1) if shares else abs(bound.least)
-            # The doubles of a step from 0 to 1 are exact.
-            size *= self.subject.model.link.function != "step" and math.isfinite(size)
-            return bound._replace(least=bound.least + _SINGLE_LINK * size) if size > 0 else bound
-
-        return replace(self, bounds=tuple(map(tightened, self.bounds)))
+        pairs = zip(self.bounds, _SINGLE_LINK * self._sizes[:, 0], strict=True)
+        return replace(self, bounds=tuple(b._replace(least=b.least + room) for b, room in pairs))
 
     def _slack(self, scores: Floats) -> Floats:
         """(bounds, rows)"""
@@ -208,9 +211,10 @@ def _class_goal(subject: Subject, output: Outputs) -> Goal:
         bounds = [Bound(np.array([sign], float), 0.0, sign * cut, strict=place == 1)]
     else:
         if model.link.function in _ORDERLY_LINKS and model.link.factor > 0:
-            scale = "raw" if getattr(model, "follows_link", True) else scale
+            scale = "raw" if model.follows_link else scale
         # Of equal scores, the first class wins.
         eye = np.eye(model.n_outputs)
         rivals = (other for other in range(model.n_outputs) if other != place)
         bounds = [Bound(eye[place] - eye[other], 0.0, 0.0, other < place) for other in rivals]
-    return Goal(subject, output, scale, tuple(bounds), asked, hidden=asked is not None)
+    hidden = isinstance(decision, Classifier) and _decides(decision)
+    return Goal(subject, output, scale, tuple(bounds), asked, hidden)

@@ -73,7 +73,9 @@ def moved(
     columns, dtypes = take_rows(rows, origins).get_columns(), rows.dtypes
     for lever, positions in zip(levers, plans, strict=True):
         if len(changed := np.flatnonzero(~np.isnan(positions))):
-            for at, values in zip(lever.columns, lever.held(positions[changed], dtypes), strict=True):
+            for at, values in zip(
+                lever.columns, lever.held(positions[changed], dtypes), strict=True
+            ):
                 columns[at] = overwritten(columns[at], changed, values)
     return pl.DataFrame(columns)
 

@@ -32,7 +32,7 @@ class TreeSearch:
             cells = np.arange(max(counts)) % len(lever)
             held = (take(column, cells) for column in lever.held(lever.lows, dtypes))
             values.update(zip(lever.columns, held, strict=True))
-        moves = sums.encode(holding(template, values))
+        moves = sums.trees.encode(holding(template, values))
         # One more lever, without moves, stands for every column that cannot change.
         self._kernel = _native.Recourse(sums.trees.ensemble, list(owners), [*counts, 0], moves)
 
@@ -80,16 +80,18 @@ class TreeSearch:
             start += len(lever) + 1
 
         # Err towards the goal where the library can then be asked, so that no plan is missed.
-        easing = sums.room if sums.single and sums.asks_library else 0.0
+        easing = sums.room if sums.single and sums.library is not None else 0.0
         assert goal.clauses is not None
         clauses = [
-            clause.eased(-sums.room if careful else easing or (-1 if clause.strict else 1) * sums.tie)
+            clause.eased(
+                -sums.room if careful else easing or (-1 if clause.strict else 1) * sums.tie
+            )
             for clause in goal.clauses
         ]
         margins = np.ascontiguousarray(sums.margins(rows).T)
-        room = 0.0 if careful else 2 * sums.room + easing if sums.single else 2 * sums.room
+        room = 0.0 if careful else sums.room + easing
         lines, counts = self._kernel.solve(
-            sums.encode(rows), margins, costs, clauses, limits, room, advance
+            sums.trees.encode(rows), margins, costs, clauses, limits, room, advance
         )
 
         found, proofs = counts.reshape(-1, 2).T
