@@ -49,11 +49,13 @@ pub struct Goal {
     pub(super) terms: Vec<Term>,
     /// The terms of each clause, and its bound.
     clauses: Vec<(Range<usize>, f64)>,
+    /// The bound, if the goal is only that one form reaches it, as most are.
+    floor: Option<f64>,
 }
 
 impl Goal {
     pub fn new(clauses: Vec<(Vec<Term>, f64)>) -> Result<Self, Error> {
-        let mut goal = Self { terms: Vec::new(), clauses: Vec::new() };
+        let mut goal = Self { terms: Vec::new(), clauses: Vec::new(), floor: None };
         for (terms, bound) in clauses {
             let sound =
                 |term: &Term| term.weights.iter().chain([&term.offset]).all(|x| x.is_finite());
@@ -66,6 +68,8 @@ impl Goal {
         if goal.clauses.is_empty() {
             return Err(Error::Request("a goal needs a clause"));
         }
+        let is_plain = matches!(&goal.terms[..], [term] if term.bends.is_empty());
+        goal.floor = is_plain.then_some(goal.clauses[0].1);
         Ok(goal)
     }
 
@@ -91,12 +95,18 @@ impl Goal {
     /// The distance to the goal, given each form's value. It is 0 exactly when the goal holds.
     #[inline]
     pub(super) fn distance(&self, form: impl Fn(usize) -> f64) -> f64 {
-        (0..self.clauses.len()).map(|clause| self.gap(clause, &form)).sum()
+        match self.floor {
+            Some(floor) => (floor - form(0)).max(0.0),
+            None => (0..self.clauses.len()).map(|clause| self.gap(clause, &form)).sum(),
+        }
     }
 
     #[inline]
     pub(super) fn holds(&self, form: impl Fn(usize) -> f64) -> bool {
-        (0..self.clauses.len()).all(|clause| self.gap(clause, &form) == 0.0)
+        match self.floor {
+            Some(floor) => form(0) >= floor,
+            None => (0..self.clauses.len()).all(|clause| self.gap(clause, &form) == 0.0),
+        }
     }
 
     /// The forms of the clause that is furthest from holding.

@@ -32,6 +32,8 @@ pub(super) struct Leaves {
     pub conditions: Vec<Condition>,
     /// In the order of their trees.
     pub leaves: Vec<Leaf>,
+    /// For each lever, its conditions.
+    pub of_lever: Vec<Vec<u32>>,
     runs: Vec<Run>,
     paths: Vec<u32>,
 }
@@ -39,15 +41,15 @@ pub(super) struct Leaves {
 impl Leaves {
     /// `owners` has each column's lever. Row `i` of `moves` holds every lever's move `i`.
     pub fn new(ensemble: &Ensemble, owners: &[usize], starts: Vec<u32>, moves: &Tile) -> Self {
-        let mut all =
-            Self { starts, conditions: vec![], leaves: vec![], runs: vec![], paths: vec![] };
+        let (of_lever, runs, paths) = (vec![vec![]; starts.len() - 1], vec![], vec![]);
+        let mut all = Self { starts, conditions: vec![], leaves: vec![], of_lever, runs, paths };
         let mut sides: HashMap<Test, [Vec<Run>; 2]> = HashMap::default();
         let mut known = HashMap::default();
         for (number, tree) in (0..).zip(ensemble.trees()) {
             let mut pending = vec![(0, Vec::<u32>::new())];
             while let Some((node, mut path)) = pending.pop() {
                 if tree.is_leaf(node) {
-                    // Levers with few moves rule a leaf out soonest.
+                    // Levers with few moves rule a leaf out of a box soonest.
                     path.sort_by_key(|&at| all.cells(all.conditions[at as usize].lever as _).len());
                     let start = all.paths.len() as u32;
                     all.paths.extend(path);
@@ -74,6 +76,7 @@ impl Leaves {
                             Some(parent) => intersect(all.runs_of(parent), side),
                             None => side.clone(),
                         });
+                        all.of_lever[lever].push(all.conditions.len() as u32);
                         let (runs, lever) = (start..all.runs.len() as u32, lever as u32);
                         all.conditions.push(Condition { lever, runs, parent, test, passes });
                         all.conditions.len() as u32 - 1

@@ -184,7 +184,9 @@ fn answer(row: &Row, prover: &mut Prover, room: f64, watch: Watch) -> Result<Ans
 
 fn changes(row: &Row, point: &Point, room: f64) -> Vec<Change> {
     let (goal, mut table) = (row.task.goal, Vec::new());
-    row.neighbours(point, &mut table);
+    // A lone change's alternatives are the row's own neighbours, which are known already.
+    let origin = row.origin();
+    row.neighbours(if row.price(point).1 == 1 { &origin } else { point }, &mut table);
     let room_of = |term: &Term| room * term.weights.iter().map(|weight| weight.abs()).sum::<f64>();
     let rooms: Vec<f64> = goal.terms.iter().map(room_of).collect();
     let works = |cell: &usize| {

@@ -32,6 +32,8 @@ pub(super) struct Row<'a> {
     pub live: Vec<u32>,
     /// The forms' values without any tree.
     pub start: Vec<f64>,
+    /// The neighbours of the row itself, from which most climbs start.
+    at_origin: Vec<f64>,
 }
 
 impl<'a> Row<'a> {
@@ -62,26 +64,34 @@ impl<'a> Row<'a> {
             }
             nearest.push(cheapest as u32);
         }
-        let mut row = Self { task, cost, nearest, passed, permitted, live: vec![], start: forms };
-        let can_move = |lever| row.permitted.last(&model.cells(lever)) > Some(row.stay(lever));
-        let movable: Vec<bool> = (0..model.levers()).map(can_move).collect();
+        let (live, at_origin) = (Vec::new(), Vec::new());
+        let mut row =
+            Self { task, cost, nearest, passed, permitted, live, start: forms, at_origin };
+        // For each condition: 0 if staying passes it, 1 if only a move does, and 2 if nothing does.
+        let mut states: Vec<u8> = passed.iter().map(|&passed| 2 * u8::from(!passed)).collect();
+        for (lever, conditions) in model.of_lever.iter().enumerate() {
+            if row.permitted.last(&model.cells(lever)) > Some(row.stay(lever)) {
+                for &at in conditions.iter().filter(|&&at| !passed[at as usize]) {
+                    let open =
+                        model.runs_of(at).iter().any(|run| row.permitted.first(run).is_some());
+                    states[at as usize] = 2 - u8::from(open);
+                }
+            }
+        }
         for leaf in 0..model.leaves.len() as u32 {
-            let mut reached = true;
-            let open = model.path(leaf).iter().all(|&at| {
-                reached &= passed[at as usize];
-                passed[at as usize]
-                    || movable[model.conditions[at as usize].lever as usize]
-                        && model.runs_of(at).iter().any(|run| row.permitted.first(run).is_some())
-            });
-            if open {
+            let state = model.path(leaf).iter().fold(0, |state, &at| state | states[at as usize]);
+            if state < 2 {
                 row.live.push(leaf);
             }
-            if reached {
+            if state == 0 {
                 for (start, values) in row.start.iter_mut().zip(&task.values) {
                     *start -= values[leaf as usize];
                 }
             }
         }
+        let mut table = Vec::new();
+        row.tabulate(&row.origin(), &mut table);
+        row.at_origin = table;
         Ok(row)
     }
 
@@ -122,22 +132,40 @@ impl<'a> Row<'a> {
     }
 
     /// The forms at every point that differs from `point` in one lever, cell by cell.
-    ///
+    pub fn neighbours(&self, point: &[usize], table: &mut Vec<f64>) {
+        if self.price(point).1 == 0 {
+            table.clone_from(&self.at_origin);
+        } else {
+            self.tabulate(point, table);
+        }
+    }
+
     /// Only a leaf that fails exactly one condition can be reached so. It gives its tree's gain to
     /// the runs of that condition, which are noted by their ends and then summed.
-    pub fn neighbours(&self, point: &[usize], table: &mut Vec<f64>) {
+    fn tabulate(&self, point: &[usize], table: &mut Vec<f64>) {
         let (model, values) = (self.task.model, &self.task.values);
         let width = values.len();
         table.clear();
         table.resize((model.cell_count() + 1) * width, 0.0);
         let (mut forms, mut near) = (self.start.clone(), Vec::new());
+        let mut passes = self.passed.to_vec();
+        for lever in (0..point.len()).filter(|&lever| point[lever] != self.stay(lever)) {
+            model.of_lever[lever]
+                .iter()
+                .for_each(|&at| passes[at as usize] = self.passes(at, point));
+        }
         for tree in model.by_tree(&self.live) {
             let mut here = 0;
             for &leaf in tree {
-                let mut failed = model.path(leaf).iter().filter(|&&at| !self.passes(at, point));
-                match (failed.next(), failed.next()) {
-                    (None, _) => here = leaf as usize,
-                    (Some(&condition), None) => near.push((condition, leaf as usize)),
+                // Counted without branches, which these tests would mislead.
+                let (mut failures, mut failed) = (0, 0);
+                for &at in model.path(leaf) {
+                    let fails = u32::from(!passes[at as usize]);
+                    (failures, failed) = (failures + fails, failed | (fails * at));
+                }
+                match failures {
+                    0 => here = leaf as usize,
+                    1 => near.push((failed, leaf as usize)),
                     _ => {}
                 }
             }
