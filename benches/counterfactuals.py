@@ -103,7 +103,7 @@ def tasks() -> Iterator[Task]:
 
     features, target = flights()
     levels = [name for name, dtype in flights(codes=False)[0].schema.items() if dtype == pl.String]
-    train, rest = features[:60_000], features[60_000:70_000].drop_nulls()
+    train, rest = features[:60_000], features[60_000:80_000].drop_nulls()
     model = fitted(LGBMRegressor, train, target[:60_000], levels)
     rows = rest.filter(margins(model, rest).is_between(15, 45))[:ROWS]
     fixed, goal = ["dep_delay", "dest", "distance"], {"at_most": 15.0}
