@@ -21,7 +21,7 @@ test-slow: $(VENV)/built $(VENV)/has-slow
 # Other libraries' steps, trees and networks. Their install is large, and needs Python 3.12.
 test-others: $(VENV)/built $(VENV)/has-others
 	$(PYTEST) -m 'not pretrained' tests/other_libraries tests/drawn/test_other_libraries.py \
-		tests/surrogates/test_networks.py tests/tables/test_wrapped_models.py
+		tests/surrogates/test_networks.py tests/tables/test_column_types.py
 
 lint: $(VENV)/built $(VENV)/has-lint
 	$(BIN)/ruff check

@@ -9,7 +9,6 @@ import polars as pl
 import whyframe as wf
 from examples.adult import fit_income, load_adult
 from examples.showing import arguments, save, show
-from whyframe.plot.counterfactual import counterfactual as plot_counterfactual
 
 args = arguments(__doc__, data=True)
 train, test = load_adult(args.data)
@@ -40,4 +39,4 @@ show(f"Plans for {declined.height} applicants, to log-odds of 0.5", statuses)
 changed = wf.changed_rows(declined, plans)
 show("The applicants after their plans", changed.head(4))
 first = plans.filter(plan=1)["row"][0]
-save(plot_counterfactual(plans, first), args.folder / "declined-plans.png")
+save(wf.plot.counterfactual(plans, first), args.folder / "declined-plans.png")

@@ -8,6 +8,7 @@ import_extra("altair", "plot")
 from whyframe.plot.beeswarm import beeswarm
 from whyframe.plot.break_down import break_down
 from whyframe.plot.compare import compare
+from whyframe.plot.counterfactual import counterfactual
 from whyframe.plot.dependence import dependence
 from whyframe.plot.force import force
 from whyframe.plot.importance import importance
@@ -25,6 +26,7 @@ __all__ = [
     "beeswarm",
     "break_down",
     "compare",
+    "counterfactual",
     "dependence",
     "force",
     "importance",
