@@ -52,7 +52,7 @@ def draw_importance(lines: LongFrame, ranked: pl.DataFrame, top: int | None) -> 
     together.title = style.heading(f"All {sizes.height:,} outputs")
     if sizes.height <= _MOST_APART:
         each = facet(ranked, lambda part: _draw(part, top, name, cohorts, features))
-        return arrange([together, *each.concat], columns=3 if sizes.height == 2 else 2)
+        return arrange([together, *each.concat], columns=2)
     table = _by_output(lines, ranked, features, sizes["output"])
     return arrange([together, table], columns=2 if sizes.height <= 12 and not cohorts else 1)
 

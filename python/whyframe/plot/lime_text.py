@@ -55,7 +55,13 @@ def lime_text(why: Why, rows: object = None, *, top: int | None = None) -> Highl
     """
     check_top(top)
     told = stories(why, rows, (*FIT, "spans", "text"), "whyframe.lime_text(model, texts)")
-    return Highlights("\n".join(_card(story[:top]) for story in told))
+    return Highlights("\n".join(_card(_leading(story, top)) for story in told))
+
+
+def _leading(story: pl.DataFrame, top: int | None) -> pl.DataFrame:
+    """Every occurrence of the first `top` words."""
+    words = story.get_column("word", default=story["feature"])
+    return story.filter(words.is_in(words.unique(maintain_order=True)[:top].implode()))
 
 
 def _card(story: pl.DataFrame) -> str:
