@@ -37,6 +37,8 @@ struct Leaf<'a> {
     reach: Vec<f64>,
 }
 
+/// A leaf, what it adds to one output, and two of its sides.
+type Piece<'a> = (&'a Leaf<'a>, f64, u8, u8);
 /// A value on the cells that are in the first runs of one player and the second of another.
 type Block<'a> = (f64, &'a Runs, &'a Runs);
 
@@ -73,35 +75,31 @@ impl LeafTables {
         mains.values_mut().for_each(|steps| accumulate(steps));
 
         let share = tally.held.rows() as f64 / pairs.len() as f64;
-        let measure =
-            |((output, j, k), pieces): ((usize, usize, usize), Vec<(&Leaf, f64, u8, u8)>)| {
-                let (down, across) = (&cells[&j], &cells[&k]);
-                let mut lone = [down, across].map(|cells| vec![0.0; cells.count() + 1]);
-                let mut blocks = Vec::new();
-                for (leaf, value, a, b) in pieces {
-                    let (a, b) = (usize::from(a), usize::from(b));
-                    add_steps(&mut lone[0], &leaf.sides[a].2, value * leaf.reach(a, a));
-                    add_steps(&mut lone[1], &leaf.sides[b].2, value * leaf.reach(b, b));
-                    blocks.push((value * leaf.reach(a, b), &leaf.sides[a].2, &leaf.sides[b].2));
-                }
-                lone.iter_mut().for_each(|steps| accumulate(steps));
-                let small = down.count() * across.count() <= MOST_GRID.min(16 * tally.held.rows());
-                let both = if small {
-                    on_grid(down, across, &blocks)
-                } else {
-                    swept(down, across, &blocks)
-                };
-                let (first, second) = (&mains[&(output, j)], &mains[&(output, k)]);
-                let rows = both.iter().zip(down.of_row.iter().zip(&across.of_row));
-                let parts = rows.map(|(both, (&a, &b))| {
-                    let (a, b) = (a as usize, b as usize);
-                    let interaction = both - lone[0][a] - lone[1][b];
-                    [interaction, interaction + first[a] + second[b]]
-                });
-                let [interaction, joint] = variances(parts, tally);
-                report(watch, share)?;
-                Ok(Strength { output, pair: (j, k), interaction, joint })
-            };
+        let measure = |((output, j, k), pieces): ((usize, usize, usize), Vec<Piece>)| {
+            let (down, across) = (&cells[&j], &cells[&k]);
+            let mut lone = [down, across].map(|cells| vec![0.0; cells.count() + 1]);
+            let mut blocks = Vec::new();
+            for (leaf, value, a, b) in pieces {
+                let (a, b) = (usize::from(a), usize::from(b));
+                add_steps(&mut lone[0], &leaf.sides[a].2, value * leaf.reach(a, a));
+                add_steps(&mut lone[1], &leaf.sides[b].2, value * leaf.reach(b, b));
+                blocks.push((value * leaf.reach(a, b), &leaf.sides[a].2, &leaf.sides[b].2));
+            }
+            lone.iter_mut().for_each(|steps| accumulate(steps));
+            let small = down.count() * across.count() <= MOST_GRID.min(16 * tally.held.rows());
+            let both =
+                if small { on_grid(down, across, &blocks) } else { swept(down, across, &blocks) };
+            let (first, second) = (&mains[&(output, j)], &mains[&(output, k)]);
+            let rows = both.iter().zip(down.of_row.iter().zip(&across.of_row));
+            let parts = rows.map(|(both, (&a, &b))| {
+                let (a, b) = (a as usize, b as usize);
+                let interaction = both - lone[0][a] - lone[1][b];
+                [interaction, interaction + first[a] + second[b]]
+            });
+            let [interaction, joint] = variances(parts, tally);
+            report(watch, share)?;
+            Ok(Strength { output, pair: (j, k), interaction, joint })
+        };
         Vec::from_iter(pairs).into_par_iter().map(measure).collect()
     }
 
