@@ -123,7 +123,7 @@ def test_sampling_weights_queries_and_options(trees):
     assert_frame_equal(explainer.loss_shap(ROWS.lazy(), "y", keep=["y", "band"]).collect(), exact)
     assert explainer.loss_shap(ROWS.clear(), "y").is_empty()
 
-    sampled = explainer.loss_shap(ROWS, "y", method="sampling", budget=3_000 if trees else 300)
+    sampled = explainer.loss_shap(ROWS, "y", method="sampling", budget=1_000 if trees else 300)
     gap = (sampled["contribution"] - exact["contribution"]).abs()
     assert (gap <= 6 * sampled["std_error"].fill_null(0) + 1e-4).all()
     oracles.assert_sums(sampled)

@@ -23,7 +23,7 @@ MOST_PLAYERS, _MOST_EXACT_PLAYERS = 16, 22
 #: Exact values are cheap up to about this many margins a row. Walking a tree counts as a few.
 _CHEAP, _MARGINS_A_TREE = 750_000, 4
 #: The error that the default aims at. It leaves room for rows that differ from the trial's.
-_AIM = 0.009
+_AIM = 0.0085
 #: Pairs of orders come in panels of 64. The trial takes four, and the default at most 64.
 _PANEL, _TRIAL_PAIRS, _MOST_PAIRS, _TRIAL_ROWS = 64, 256, 4096, 32
 #: By default, a row's hybrids times the model's leaves stay below this: about 50 ms.
@@ -114,9 +114,9 @@ class MarginGame:
             chosen = order[(2 * np.arange(count) + 1) * len(order) // (2 * count)]
             part = Part(take_rows(background.rows, chosen), background.players)
             task = _Task.of(self, part, range(self.formula.outputs), None)
-            values, errors = task.sample(_TRIAL_PAIRS, 0, None)
-            if 2 * len(background) > _TRIAL_PAIRS:  # Standard errors are then on the wide side.
-                errors = (values - task.sample(_TRIAL_PAIRS, 1, None)[0]) / math.sqrt(2)
+            # Standard errors are on the wide side, so a second seed shows the error.
+            values, again = (task.sample(_TRIAL_PAIRS, seed, None)[0] for seed in (0, 1))
+            errors = (values - again) / math.sqrt(2)
             with np.errstate(all="ignore"):
                 wanted = _TRIAL_PAIRS * np.square(errors).sum() / np.square(values).sum() / _AIM**2
             wanted = max(wanted, 2 * _PANEL) if math.isfinite(wanted) else _TRIAL_PAIRS

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::combinations::{Combination, Statistics};
 use super::draws::mix;
+use super::orders::Design;
 use super::runs::Runs;
 use crate::error::check_shape;
 use crate::{Columns, Ensemble, Error, Tile};
@@ -70,6 +71,7 @@ pub struct MarginGame {
     pub(super) order: Vec<u32>,
     /// Whether the model reads each player.
     pub(super) read: Vec<bool>,
+    pub(super) design: Design,
 }
 
 impl MarginGame {
@@ -108,7 +110,8 @@ impl MarginGame {
             read[at % model.players] |= term != 0.0;
         }
         let weights = weights.iter().map(|weight| weight / total).collect();
-        Ok(Self { model, background, weights, order, read })
+        let design = Design::new(model.players);
+        Ok(Self { model, background, weights, order, read, design })
     }
 
     /// For some pairs of background rows, the number of players that the model can tell apart.

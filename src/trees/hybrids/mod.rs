@@ -11,6 +11,7 @@ mod draws;
 mod estimate;
 mod formula;
 mod game;
+mod orders;
 mod panel;
 mod runs;
 mod sampler;

@@ -48,6 +48,8 @@ struct Sampler<'a> {
     seats: Vec<(Seat, Place)>,
     /// For each seat of the panel, its order of players.
     orders: Vec<Vec<u32>>,
+    /// The player at each place of the design, for each pass through it.
+    labels: Vec<Vec<u32>>,
     /// Lines of seats: for each margin or output, one for each coalition.
     margins: Vec<[f64; SEATS]>,
     results: Vec<[f64; SEATS]>,
@@ -138,6 +140,7 @@ impl<'a> Sampler<'a> {
             allocation: Allocation::default(),
             seats: Vec::new(),
             orders: vec![Vec::new(); SEATS],
+            labels: Vec::new(),
             margins: Vec::new(),
             results: Vec::new(),
             steps: Vec::new(),
@@ -182,8 +185,19 @@ impl<'a> Sampler<'a> {
             }
             self.steps.clear();
             self.steps.resize(SEATS * (job.formula.outputs() + width) * players, 0.0);
-            for _ in 0..self.rounds {
-                self.orders.iter_mut().for_each(|order| random.shuffle(order));
+            // A seat's rounds take consecutive orders, and each pass through them has new labels.
+            self.labels.resize_with(self.rounds, || vec![0; players]);
+            for labels in &mut self.labels {
+                labels.iter_mut().zip(0..).for_each(|(label, player)| *label = player);
+                random.shuffle(labels);
+            }
+            for round in 0..self.rounds {
+                for (seat, (order, other)) in self.orders.iter_mut().zip(others).enumerate() {
+                    let (number, other) = (seat * self.rounds + round, game.keys(other));
+                    let differs = |player: u32| keys[player as usize] != other[player as usize];
+                    let labels = &self.labels[number / SEATS][..];
+                    game.design.arrange(number, (labels, differs), &mut random, order);
+                }
                 self.walk_orders(given);
                 report(watch, SEATS as f64 / (self.seat_count * self.rounds) as f64)?;
             }
