@@ -199,7 +199,11 @@ def any_model_cells() -> Iterator[Cell]:
     yield Cell(
         '`shap`, "sampling"', network, 100, method("sampling", budget=2_800), {"shap": orders}, 1
     )
-    linear = shap_explainer("LinearExplainer", lambda given: (given.model, reference(given)))
+    # Calling this explainer goes row by row, where `shap_values` is one product.
+    linear = peer(
+        lambda built, rows: built.shap_values(rows),
+        lambda given: shap.LinearExplainer(given.model, reference(given)),
+    )
     yield Cell('`shap`, "linear"', "California, ridge", MILLION, method("linear"), {"shap": linear})
 
     def with_dalex(call: Callable[[Any, Any], Any]) -> dict[str, Callable[[Case], Job]]:

@@ -19,7 +19,9 @@ def name_of(model: object) -> str:
     if kind.__name__ in ("function", "method"):
         return f"the function {getattr(model, '__qualname__', '')}"
     library = kind.__module__.partition(".")[0]
-    version = getattr(sys.modules.get(library), "__version__", None)
+    version = (
+        None if library == "whyframe" else getattr(sys.modules.get(library), "__version__", None)
+    )
     name = f"{kind.__name__} ({library} {version})" if version else kind.__name__
     if library in ("sklearn", "imblearn") and (steps := getattr(model, "steps", None)):
         return f"{name} that ends in {name_of(steps[-1][1])}"

@@ -28,8 +28,6 @@ class Solved(NamedTuple):
     values: Reals
     #: The rows' own, with a line for each of the model's outputs.
     scores: Floats
-    #: (rows, background rows): the shares of any pairs that `values` leaves to be sampled.
-    unsolved: Floats | None = None
 
 
 @dataclass(eq=False)
@@ -89,7 +87,7 @@ class Game:
 
     @property
     def solves_all(self) -> bool:
-        """Whether `shapley` never leaves any pairs to be sampled."""
+        """Whether `shapley` applies: the score is a sum of trees or of terms."""
         return False
 
     def shapley(
@@ -99,11 +97,8 @@ class Game:
         shares: Floats | None = None,
         dtype: DTypeLike = np.float64,
     ) -> Solved:
-        """Shapley values as far as a closed form gives them. `dtype` is the precision needed."""
-        if shares is None:
-            shares = self.require_background("This method").shares(len(batch))
-        values = np.zeros((len(outputs), len(batch.players), len(batch)))
-        return Solved(values, self.scores(batch.rows), shares)
+        """Shapley values, for a game that `solves_all`. `dtype` is the precision needed."""
+        raise NotImplementedError("This game has no closed form.")
 
     def pairs(self, players: Players, outputs: tuple[int, ...]) -> Integers:
         """(2, slots): the two players of each slot of `interactions`."""
