@@ -13,10 +13,11 @@ from scipy.special import expit
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.decomposition import PCA
-from sklearn.ensemble import RandomForestClassifier, VotingRegressor
+from sklearn.ensemble import RandomForestClassifier, StackingRegressor, VotingRegressor
 from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import whyframe as wf
 from oracles import shapley
@@ -285,10 +286,17 @@ def test_a_function_reads_neither_the_weights_nor_the_offset():
         (RandomForestClassifier(2), SIGNAL > 0, "does not show one"),
         (PoissonRegressor(), COUNTS, "does not show one"),
         (VotingRegressor([("a", regressor(objective="poisson"))]), COUNTS, "does not show one"),
+        (TransformedTargetRegressor(regressor(), transformer=StandardScaler()), COUNTS, "not show"),
+        (StackingRegressor([("a", regressor())], cv=2), COUNTS, "does not show one"),
+        (
+            make_pipeline(PCA(), VotingRegressor([("a", regressor(objective="poisson"))])),
+            COUNTS,
+            "does not show one",
+        ),
         (lightgbm.LGBMClassifier(**SMALL), COUNTS.clip(0, 2), "3 margins"),
     ],
 )
-def test_an_offset_needs_one_margin(model, target, words):
+def test_an_offset_needs_a_margin_of_its_own(model, target, words):
     with pytest.raises(wf.WhyframeError, match=words):
         wf.Explainer(model.fit(TABLE[NUMBERS], target), BACKGROUND, offset="shift")
 

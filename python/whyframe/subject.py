@@ -80,7 +80,7 @@ class Subject:
         features: Names | None,
         categories: Mapping[str, Any] | None,
         weight: str | None = None,
-        offset: str | None = None,
+        offset: Names | None = None,
     ) -> "Subject":
         """Check and resolve the arguments of `Explainer`."""
         check_not_forked()
@@ -90,13 +90,20 @@ class Subject:
                 f"weight= must be a column's name, not a {type(weight).__name__}. Add the weights "
                 "to the background and the data as a column, and give its name."
             )
+        offsets = offset if isinstance(offset, list | tuple) else [offset]
+        if offset is not None and not all(isinstance(name, str) for name in offsets):
+            raise WhyframeError(
+                "offset= takes a column's name, or a list with a name for each class. Add the "
+                "offset to the background and the data as a column, and give its name."
+            )
         names = None if features is None else as_names(features)
         if names is not None and len(set(names)) != len(names):
             raise WhyframeError(f"features= repeats a name: {listing(names)}. List each once.")
         if isinstance(background, pl.LazyFrame) or hasattr(background, "read_next_batch"):
             background = as_frame(background)  # A query or a stream is read only once.
         columns = None if background is None else column_names(background)
-        model = read_model(source, ReadOptions(names, categories, columns, offset, weight))
+        options = ReadOptions(names, categories, columns, as_names(offset), weight)
+        model = read_model(source, options)
         rows, stored, weights = None, None, None
         if background is not None:
             stored = read_table(background, model.features, as_names(weight), "background")

@@ -227,6 +227,24 @@ def test_a_pipeline_that_was_fitted_on_an_array(loans, library):
     np.testing.assert_allclose(wf.Explainer(pipeline).predict(array)[:, 0], pipeline.predict(array))
 
 
+@pytest.mark.parametrize(
+    ("name", "arguments", "kept"),
+    [
+        ("Cleaner", [], None),
+        ("SelectCols", [["job", "income", "city"]], ["job", "income", "city"]),
+        ("DropCols", [["term"]], ["income", "city", "job"]),
+    ],
+)
+def test_skrub_may_clean_or_select_first(loans, name, arguments, kept):
+    table, target = loans
+    first, kept = made(f"skrub.{name}", *arguments), kept or list(table)
+    pipeline = make_pipeline(first, encoder("OrdinalEncoder"), trees()).fit(table, target)
+    rows, background = table.iloc[:2], table.iloc[10:22]
+    why = wf.Explainer(pipeline, background).shap(rows, method="tree")
+    assert_enumerated(why, pipeline.predict, rows[kept], background[kept])
+    assert wf.Explainer(pipeline).shap(pl.from_pandas(rows))["method"][0] == "tree"
+
+
 def test_a_category_of_numbers_with_an_unused_label(loans):
     table = loans[0].astype({"term": "category"})
     steps = [engine("imputation.CategoricalImputer"), engine("encoding.MeanEncoder", TEXT)]

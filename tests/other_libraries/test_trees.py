@@ -100,6 +100,9 @@ def test_the_trees_give_what_the_black_box_gave(numbers, name):
         why = explainer.shap(rows.iloc[:, ::-1])
         assert isinstance(explainer._subject.model, TreeModel if name in SUMS else Composite)
         assert_enumerated(why, own_scores(model, scale), rows, background)
+        assert why["method"][0] == explainer.method == "tree_background"
+        sampled = explainer.shap(rows, method="sampling")["contribution"]
+        assert_allclose(sampled, why["contribution"], atol=0.05 * why["contribution"].abs().max())
         before = wf.Explainer(called, background, scale=scale).shap(rows)
         assert why["output", "scale"].equals(before["output", "scale"])
 

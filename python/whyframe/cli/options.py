@@ -68,7 +68,12 @@ def add_model(command: ArgumentParser) -> None:
         help="the margin, such as log-odds, or the probability, which needs a background",
     )
     add("--weight", metavar="COLUMN", help="row weights, such as exposure")
-    add("--offset", metavar="COLUMN", help="a column that was added to the margin in fitting")
+    add(
+        "--offset",
+        action="append",
+        metavar="COLUMN",
+        help="a column that was added to the margin in fitting; repeat it for each class",
+    )
     add_names(
         model, "--outputs", "LABEL", "classes or targets (default: all, or the second of two)"
     )

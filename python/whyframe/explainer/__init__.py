@@ -45,5 +45,5 @@ class Explainer(RowMethods, WholeModelMethods, DecisionMethods, MonitoringMethod
         weight: A column of row weights, such as exposure. It weighs the background, and `data` in
             every method that averages over rows.
         offset: A column that is added to the margin, as `init_score`, `base_margin` or `baseline`
-            was in fitting. It plays as one more feature.
+            was in fitting. It plays as one more feature. For several classes, list one for each.
     """

@@ -51,7 +51,7 @@ class Core:
         features: Names | None = None,
         categories: Mapping[str, Any] | None = None,
         weight: str | None = None,
-        offset: str | None = None,
+        offset: Names | None = None,
     ) -> None:
         self._model_name = name_of(model)
         self._subject = Subject.read(

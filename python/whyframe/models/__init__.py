@@ -99,7 +99,7 @@ def read_model(source: object, options: ReadOptions, *, is_member: bool = False)
         categories = {k: v for k, v in categories.items() if model.features.position(k) is not None}
     if given := by_position(categories, model.features):
         model = model.with_categories(given)
-    if options.offset is not None:
+    if options.offsets:
         from whyframe.models.offset import with_offset
 
         model = with_offset(model, options)

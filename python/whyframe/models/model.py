@@ -34,8 +34,8 @@ class ReadOptions:
     categories: Mapping[str, Any] | None = None
     #: The background's column names, if there is a background.
     columns: Sequence[str] | None = None
-    #: The column that is added to the margin.
-    offset: str | None = None
+    #: The columns that are added to the margins, one to each.
+    offsets: tuple[str, ...] = ()
     #: The column of row weights, which is no feature unless the model says so.
     weight: str | None = None
 
@@ -44,7 +44,7 @@ class ReadOptions:
         """The background's columns that are features of a model that does not name its own."""
         if self.columns is None:
             return None
-        return [name for name in self.columns if name not in (self.offset, self.weight)]
+        return [name for name in self.columns if name not in (*self.offsets, self.weight)]
 
 
 @dataclass(frozen=True)

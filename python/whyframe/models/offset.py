@@ -29,6 +29,8 @@ _NO_MARGIN = (
     "offset= is added to a model's margin, and this model does not show one. Explain the boosters "
     "inside it, alone or in a blend, or a function that adds the offset."
 )
+#: These give only what follows a link, or rescale the margins that took the offset in fitting.
+_PAST_THE_MARGIN = ("_GeneralizedLinearRegressor", "_BaseStacking", "TransformedTargetRegressor")
 
 
 @dataclass(kw_only=True, eq=False)
@@ -57,12 +59,8 @@ class Offset(Additive):
 
 
 def with_offset(model: Model, options: ReadOptions) -> Model:
-    """The offset is one more feature, unless the model also reads that column."""
-    name, features = options.offset, model.features
-    if not isinstance(name, str):
-        raise WhyframeError(
-            f"offset= takes a column's name, not {type(name).__name__}. Add the column to the data."
-        )
+    """Each offset is one more feature, unless the model also reads that column."""
+    features = model.features
     names = features.names or tuple(options.feature_columns or ())
     if len(names) != len(features):
         raise WhyframeError(
@@ -70,35 +68,39 @@ def with_offset(model: Model, options: ReadOptions) -> Model:
             "model's columns, in order, with features=."
         )
     items = [features[at] for at in range(len(features))]
-    columns, place = None, features.position(name)
-    if place is None:
-        columns, place = tuple(range(len(names))), len(names)
-        names, items = (*names, name), [*items, NUMBER]
-    items[place] = replace(items[place], optional=False)
-    offset = Offset(features=Features((name,), [NUMBER]), n_outputs=1, link=IDENTITY)
+    added = [name for name in dict.fromkeys(options.offsets) if features.position(name) is None]
+    members = [Member(model, tuple(range(len(names))) if added else None)]
+    names, items = (*names, *added), items + [NUMBER] * len(added)
+    for name in options.offsets:
+        place = features.position(name)
+        place = names.index(name) if place is None else place
+        items[place] = replace(items[place], optional=False)
+        offset = Offset(features=Features((name,), [NUMBER]), n_outputs=1, link=IDENTITY)
+        members.append(Member(offset, (place,)))
     shifted = _Shifted(
         features=replace(features, names=names, items=items, codes={}),
-        n_outputs=1,
+        n_outputs=len(options.offsets),
         link=model.link,
-        members=[Member(model, columns), Member(offset, (place,))],
+        members=members,
     )
     return shifted if options.columns is not None else shifted.assembled()
 
 
 @dataclass(kw_only=True, eq=False)
 class _Shifted(Combination):
-    """Its members are the model and the offset."""
+    """Its members are the model, and an offset for each of its margins."""
 
-    base_score: float = 0.0
+    base_score: Floats | float = 0.0
 
     def described(self) -> Self:
         model = self.members[0].model
-        if model.n_outputs != 1:
-            raise WhyframeError(
-                f"offset= is one column, but the model has {model.n_outputs} margins. Leave it out."
-            )
         if not _has_margin(model):
             raise WhyframeError(_NO_MARGIN)
+        if model.n_outputs != self.n_outputs:
+            raise WhyframeError(
+                f"The model has {model.n_outputs} margin{'s' * (model.n_outputs > 1)}, but offset= "
+                f"names {self.n_outputs}. List a column for each margin, in the outputs' order."
+            )
         decision = model.decision
         said = {
             name: getattr(model, name) for name in ("link", "labels", "classifier", "objective")
@@ -108,16 +110,16 @@ class _Shifted(Combination):
         return self.copy(**said, decision=decision, base_score=_base_score(model))
 
     def combined(self, readings: Sequence[Reading]) -> Reading:
-        margin = Recipe.total([reading.raw for reading in readings])
+        margin = Recipe.total([readings[0].raw, Recipe.stack([r.raw for r in readings[1:]])])
         return Reading(margin.scaled(1, -self.base_score), self.link)
 
 
-def _base_score(model: Model) -> float:
+def _base_score(model: Model) -> Floats | float:
     """The part of the margin that an offset replaces. Only XGBoost's `base_margin` does so."""
     if not math.isnan(model.features.absent):  # As it is for XGBoost alone.
         return 0.0
     if type(model) is TreeModel:
-        return model.intercept[0]
+        return np.asarray(model.intercept, np.float64)
     last = last_step(model.source) if isinstance(model, BlackBox) else None
     if booster_library(last) != "xgboost":
         raise WhyframeError(_NO_MARGIN)
@@ -125,17 +127,20 @@ def _base_score(model: Model) -> float:
 
     config = json.loads(booster_of(last).save_config())
     learner = config["learner"]
-    link = objectives.link_of(learner["objective"]["name"], 1, config["version"])
-    return float(objectives.intercept_of(learner["learner_model_param"]["base_score"], link, 1)[0])
+    width, stated = model.n_outputs, learner["learner_model_param"]["base_score"]
+    link = objectives.link_of(learner["objective"]["name"], width, config["version"])
+    return objectives.intercept_of(stated, link, width)
 
 
 def _has_margin(model: Model) -> bool:
     if isinstance(model, Composite) and not model.reading.raw.is_sum:
         return False
-    if isinstance(model, BlackBox) and model.link.is_identity:
-        # scikit-learn's generalised linear models give only what follows their link.
-        kinds = {kind.__name__ for kind in type(last_step(model.source)).__mro__}
-        if "_GeneralizedLinearRegressor" in kinds:
+    whole = getattr(model, "whole", model)
+    if isinstance(whole, BlackBox):
+        last, *inside = (part for part, _ in parts(last_step(whole.source)))
+        if any(k.__name__ in _PAST_THE_MARGIN for p in (last, *inside) for k in type(p).__mro__):
+            return False
+        if whole is model and any(map(booster_library, inside)):  # Their links are hidden.
             return False
     return model.follows_link and model.link.raw_unit != "probability"
 

@@ -8,6 +8,12 @@ from whyframe.libraries import home_of
 
 BOOSTERS = ("lightgbm", "xgboost", "catboost")
 Names = tuple[str, ...]
+#: Where these steps keep the names that they read. The two that select need no other column.
+_SKRUB_INPUTS = {
+    "Cleaner": "all_processing_steps_",
+    "DropCols": "kept_cols_",
+    "SelectCols": "columns_",
+}
 
 
 def library_of(source: object) -> str | None:
@@ -91,6 +97,8 @@ def own_names(part: Any) -> Names | None:
         names = part.feature_name() if library == "lightgbm" else part.feature_names
     elif library and getattr(part, "_Booster", None) is not None:
         return own_names(part._Booster)  # Older estimators have no `feature_names_in_`.
+    elif home == "skrub" and type(part).__name__ in _SKRUB_INPUTS:
+        names = getattr(part, _SKRUB_INPUTS[type(part).__name__], None)
     else:
         names = getattr(
             part, "variable_names" if home == "optbinning" else "feature_names_in_", None
@@ -100,7 +108,8 @@ def own_names(part: Any) -> Names | None:
     if home == "category_encoders" and list(names) == list(range(len(names))):
         return None
     names = tuple(map(str, names))
-    starts = ["Column_", *([""] if library else []), *(["x"] if home == "feature_engine" else [])]
+    counts = bool(library) or type(part).__name__ == "Cleaner"
+    starts = ["Column_", *([""] if counts else []), *(["x"] if home == "feature_engine" else [])]
     made_up = (tuple(f"{start}{at}" for at in range(len(names))) for start in starts)
     return None if names in made_up else names
 

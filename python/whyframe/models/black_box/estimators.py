@@ -258,6 +258,8 @@ def _stated_width(source: Any, classes: tuple[str, ...] | None, competing: bool)
     if stated := _traits(source).n_outputs:
         return stated
     final = last_step(source)
+    if type(final).__name__ == "MultiOutputRegressor":
+        return len(getattr(final, "estimators_", [None]))
     shape = np.shape(getattr(final, "coef_", ()))
     return int(shape[0] if len(shape) == 2 else getattr(final, "n_outputs_", 1))
 

@@ -46,7 +46,11 @@ def is_wrapper(estimator: Any, options: ReadOptions) -> bool:
     if reader_of(estimator).name == "others":
         model = read_model(estimator, ReadOptions(columns=options.columns))
         return isinstance(model, Composite | TreeSum)
-    return _reader_of(estimator) is not None and not foreign_methods(estimator)
+    if (reader := _reader_of(estimator)) is None or foreign_methods(estimator):
+        return False
+    if reader is _each_target:  # Plain trees keep their margins, and are read in `targets`.
+        return is_wrapper(split_pipeline(estimator.estimators_[0])[1], options)
+    return True
 
 
 def _reader_of(estimator: Any) -> "Callable[[_Reader, Any], Reading] | None":
@@ -268,6 +272,15 @@ def _stacking(reader: _Reader, estimator: Any) -> Reading:
     return Reading(raw, last.link)
 
 
+def _each_target(reader: _Reader, estimator: Any) -> Reading:
+    members, link = estimator.estimators_, links.IDENTITY
+    if hasattr(estimator, "classes_"):
+        if not hasattr(estimator, "predict_proba") or any(len(m.classes_) != 2 for m in members):
+            raise Unreadable("Not every target of this model has the probabilities of two classes.")
+        link = links.PROBABILITY
+    return Reading(Recipe.stack([reader.read(member).response for member in members]), link)
+
+
 def _transformed_target(reader: _Reader, estimator: Any) -> Reading:
     scores = reader.read(estimator.regressor_).response
     return Reading(inverted(scores, estimator.transformer_), links.IDENTITY)
@@ -289,6 +302,8 @@ _READERS: dict[str, Callable[[_Reader, Any], Reading]] = {
     "StackingRegressor": _stacking,
     "StackingClassifier": _stacking,
     "OneVsRestClassifier": _one_vs_rest,
+    "MultiOutputRegressor": _each_target,
+    "MultiOutputClassifier": _each_target,
     "TransformedTargetRegressor": _transformed_target,
     "CalibratedClassifierCV": _calibrated,
 }

@@ -55,7 +55,7 @@ def read(source: Any, options: ReadOptions) -> SparkModel:
     *before, final = stages
     last, columns = trees.read(final), Columns(before)
     margin = _setting(final, "base_margin_col")
-    if margin and options.offset != margin:
+    if margin and options.offsets != (margin,):
         raise WhyframeError(
             f"The model adds the column {margin!r} to its margin. Pass offset={margin!r}."
         )
