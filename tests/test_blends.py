@@ -205,6 +205,13 @@ def test_without_a_background_an_offset_contributes_its_value():
     assert_allclose(totals, expected.sum(axis=1))
 
 
+def test_folds_with_categories_are_sampled_alike_after_pickling():
+    folds = wf.blend([poisson(slice(200)), poisson(slice(100, None))])
+    explainer = wf.Explainer(folds, BACKGROUND)
+    copied = pickle.loads(pickle.dumps(explainer))
+    assert copied.shap(DATA, method="sampling").equals(explainer.shap(DATA, method="sampling"))
+
+
 def test_xgboost_takes_an_offset_in_the_place_of_its_base_score():
     model = xgboost.XGBRegressor(n_estimators=3, n_jobs=1, objective="count:poisson")
     model.fit(TABLE[NUMBERS], COUNTS, base_margin=TABLE["shift"])

@@ -62,6 +62,12 @@ class Levels:
     #: "either", the values must show which.
     numbers: Literal["labels", "codes", "either"] | None = None
 
+    def __post_init__(self) -> None:
+        # NaN equals only the very same object, and pickling makes others.
+        for name in ("unseen", "null"):
+            if (code := getattr(self, name)) is not None and math.isnan(code):
+                object.__setattr__(self, name, math.nan)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Levels, (self.labels, self.unseen, self.null, self.numbers)
 

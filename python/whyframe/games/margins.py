@@ -15,8 +15,9 @@ from whyframe.games.background import Background
 from whyframe.games.cache import Cache
 from whyframe.games.players import Explained, Players
 from whyframe.games.tree_shap import TreeKernel
-from whyframe.models.catboost.encoding import Lookup, StatisticsEncoder
+from whyframe.models.catboost.encoding import Lookup
 from whyframe.models.formulas import Formula
+from whyframe.models.sums import statistics_of
 from whyframe.models.trees import TreeModel
 from whyframe.progress import Advance
 
@@ -89,12 +90,7 @@ class Margins:
     @cached_property
     def _statistics(self) -> list[tuple[int, Lookup]]:
         """CatBoost's tables that combine players, each with its first encoded column."""
-        encoder: Any = self.sums.encoder
-        if isinstance(encoder, StatisticsEncoder):
-            firsts = np.cumsum([len(encoder.read)] + [len(at.bins) for at in encoder.lookups])
-            found = list(zip(firsts.tolist(), encoder.lookups, strict=False))
-        else:
-            found = encoder.statistics() if hasattr(encoder, "statistics") else []
+        found = statistics_of(self.sums.encoder)
         return [(at, table) for at, table in found if 1 < len(self._behind[at]) <= _MOST_COMBINED]
 
     @cached_property
