@@ -241,3 +241,10 @@ def test_the_command(tmp_path, monkeypatch, capsys):
     assert capsys.readouterr().out.count("x2") == 3
     assert cli.run([*command, "--loss", "mae"]) == 1
     assert "--target" in capsys.readouterr().err
+
+
+def test_a_column_that_is_ignored_gets_exactly_zero():
+    table = pl.DataFrame(np.random.default_rng(0).normal(size=(16, 4)), list("abcd"), orient="row")
+    explainer = wf.Explainer(lambda rows: (rows["a"] * rows["b"]).exp() + rows["d"] / 3, table)
+    moved = explainer.shift(table[:7], table[7:])
+    assert (moved["contribution"] == 0).to_list() == [False, False, True, False]

@@ -66,16 +66,18 @@ class Pairs:
     def by_enumeration(self) -> Estimate:
         players, shape = self.players, (len(self.after.sample), len(self.before.sample))
         masks = (np.arange(1 << players)[:, None] >> np.arange(players) & 1).astype(bool)
-        # What a coalition's worth adds to the value of each player in it, and takes from the rest.
-        by_size = np.array([*(1 / (players * comb(players - 1, k)) for k in range(players)), 0])
-        sizes = masks.sum(axis=1, keepdims=True)
-        factors = np.where(masks, by_size[sizes - 1], -by_size[sizes])
+        by_size = np.array([1 / (players * comb(players - 1, k)) for k in range(players)])
+        # In order, the coalitions that lack any one player have the sizes of the first half.
+        factors = by_size[masks[: len(masks) // 2].sum(axis=1)]
         new, old = np.indices(shape).reshape(2, -1)
         parts = []
         for part in self._parts(len(new), len(masks)):
             flags = np.broadcast_to(masks, (len(new[part]), *masks.shape))
             worths = self._worths(new[part], old[part], flags)
-            parts.append(np.einsum("ois,sp->opi", worths - worths[..., :1], factors))
+            # Each step is taken before the sum, so that a player who changes nothing gets 0.
+            sides = (worths.reshape(*worths.shape[:2], -1, 2, 1 << at) for at in range(players))
+            steps = (np.diff(both, axis=3).reshape(*worths.shape[:2], -1) for both in sides)
+            parts.append(np.stack([(step * factors).sum(axis=2) for step in steps], axis=1))
         values = np.concatenate(parts, axis=2).reshape(-1, players, *shape)
         return self._of_rows(
             (values * self.before.shares).sum(axis=3),
