@@ -226,7 +226,7 @@ class Formula:
             )
         lanes = math.prod(shape)
         out = np.empty((self.outputs, lanes))
-        flat = (np.require(a, None, "CA").reshape(len(a), lanes) for a in (margins, numbers))
+        flat = (np.require(a, None, ["C", "A"]).reshape(len(a), lanes) for a in (margins, numbers))
         self.native.evaluate(next(flat), next(flat), out)
         return out.reshape(self.outputs, *shape)
 
