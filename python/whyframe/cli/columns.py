@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 from unicodedata import normalize
 
@@ -10,9 +10,11 @@ import polars as pl
 
 from whyframe.caching import cached_property
 from whyframe.columns.feature import Feature
-from whyframe.columns.series import is_text, label_text
+from whyframe.columns.series import is_text, label_text, nameless
 from whyframe.frames.batch import check_carried
 from whyframe.frames.schema import LEADING, TRAILING
+from whyframe.models.catboost.codes import KnownHashes
+from whyframe.models.catboost.encoding import HashedFeature
 from whyframe.subject import Subject
 from whyframe.views.long_frame import check_columns
 
@@ -26,6 +28,8 @@ class Known:
     kind: Literal["text", "numbers", "category", "dates", "either", "carried"]
     #: The labels that the model knows, if it says.
     labels: tuple[str, ...] = ()
+    #: For a model that keeps only hashes. Its `labels` are then the background's.
+    knows: KnownHashes | None = None
 
     @property
     def may_be_numbers(self) -> bool:
@@ -126,6 +130,8 @@ class ModelColumns(Columns):
         for at, column in enumerate(() if background is None else background):
             if known[at].kind == "either" and is_text(column):
                 known[at] = Known("text")
+            elif known[at].knows is not None and is_text(column):
+                known[at] = replace(known[at], labels=tuple(nameless(column).drop_nulls().unique()))
             elif isinstance(column.dtype, pl.Date | pl.Datetime):
                 known[at] = Known("dates")
         return known
@@ -135,6 +141,8 @@ _KINDS = {"unknown": Known("either"), "number": Known("numbers"), "category": Kn
 
 
 def _known(feature: Feature) -> Known:
+    if isinstance(feature, HashedFeature):
+        return Known("text", knows=feature.knows)
     if feature.kind != "text":
         return _KINDS[feature.kind]
     labels = () if feature.levels is None else feature.levels.labels

@@ -4,13 +4,12 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from unicodedata import normalize
 
 import polars as pl
 
-from whyframe.cli import csv_dates
-from whyframe.cli.columns import Known, folded
-from whyframe.errors import WhyframeError, listing
+from whyframe.cli import csv_dates, spellings
+from whyframe.cli.columns import Known
+from whyframe.errors import WhyframeError
 
 Reader = Callable[[pl.Series], pl.Series]
 #: The rows that settle whatever the model leaves open.
@@ -49,6 +48,12 @@ class BadCell(Exception):
 
 def reader(sample: pl.Series, cells: pl.LazyFrame, known: Known, dialect: Dialect) -> Reader:
     """`sample` is the start of `cells`, which are all read only where a type depends on each."""
+    if known.knows is not None:
+        hashed = spellings.Hashed(sample, known.labels, known.knows)
+        truths = _plain(sample).drop_nulls().is_in(list(_TRUTH))
+        if len(truths) and truths.all() and hashed.is_boolean():
+            return _booleans
+        return partial(_levels, hashed)
     if known.kind == "carried" or (known.kind == "text" and not known.labels):
         return lambda column: column
     numbers = partial(_numbers, decimal_comma=bool(dialect.decimal_comma))
@@ -58,10 +63,10 @@ def reader(sample: pl.Series, cells: pl.LazyFrame, known: Known, dialect: Dialec
     if known.labels:
         # Whole numbers are codes, unless they could be labels.
         codes = {str(code) for code in range(len(known.labels))}
-        found, spelled = set(present.unique()), set(map(_digits, known.labels))
+        found, spelled = set(present.unique()), set(map(spellings.digits, known.labels))
         if found and found <= codes - spelled and None in spelled:
             return numbers
-        return _Labels(known.labels)
+        return partial(_levels, spellings.Listed(known.labels, _MISSING))
     may_be_dates = known.kind == "either" and dialect.by_majority and dialect.dates != "text"
     if known.kind == "dates" or (may_be_dates and csv_dates.are_dates(present)):
         order = None if dialect.dates == "text" else dialect.dates
@@ -170,46 +175,13 @@ def _dates(order: str, timed: bool, column: pl.Series) -> pl.Series:
     return dates if timed else dates.dt.date()
 
 
-def _digits(label: str) -> str | None:
-    """A label that a spreadsheet would take for a whole number, as it would then write it."""
-    found = re.fullmatch(r"0*([0-9]+)(\.0+)?", label)
-    return found[1] if found else None
-
-
-def _composed(label: str) -> str:
-    return normalize("NFC", label.strip())
-
-
-class _Labels:
-    """A label that the model knows is never touched. Any other is tidied."""
-
-    def __init__(self, labels: Sequence[str]) -> None:
-        self._labels = set(labels)
-        self._by_form: dict[str, list[str]] = {}
-        for label in labels:
-            self._by_form.setdefault(folded(label), []).append(label)
-        self._by_digits = {digits: own for own in labels if (digits := _digits(own))}
-
-    def __call__(self, column: pl.Series) -> pl.Series:
-        changes: dict[str, str | None] = {}
-        for text in set(column.drop_nulls().unique()) - self._labels:
-            trimmed = re.sub('^"(.*)"$', r"\1", text.strip())
-            alike = self._by_form.get(folded(trimmed), [])
-            alike = [label for label in alike if _composed(label) == _composed(trimmed)] or alike
-            if len(alike) == 1:
-                changes[text] = alike[0]
-            elif alike:
-                fault = f"which could be any of the levels {listing(alike)}. Spell it as one."
-                _refuse(column, column == text, fault)
-            elif trimmed.lower() in _MISSING:
-                changes[text] = None
-            elif (lookalike := self._by_digits.get(_digits(trimmed) or "")) is not None:
-                fault = (
-                    f"where the model knows {lookalike!r}. A spreadsheet may have taken the label "
-                    "for a number: save that column as text."
-                )
-                _refuse(column, column == text, fault)
-        return column.replace(changes) if changes else column
+def _levels(known: spellings.Listed, column: pl.Series) -> pl.Series:
+    try:
+        changes = known.changes(column.drop_nulls().unique().to_list())
+    except spellings.Unclear as unclear:
+        text, fault = unclear.args
+        raise BadCell((column == text).arg_true()[0], text, fault) from None
+    return column.replace(changes) if changes else column
 
 
 def lossless_types(cells: pl.LazyFrame) -> list[pl.DataType]:

@@ -1,14 +1,17 @@
 """Tells of levels that the model never saw, which change a prediction without any error."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
 import polars as pl
 
 from whyframe.columns.coding import Levels
+from whyframe.columns.feature import Feature
 from whyframe.columns.series import as_text, nameless
+from whyframe.models.catboost.codes import KnownHashes
+from whyframe.models.catboost.encoding import HashedFeature, Hashes
 from whyframe.subject import Subject
 
 #: Neither a code, nor a way to write a missing one.
@@ -20,9 +23,8 @@ def tell(data: pl.LazyFrame, subject: Subject, spare: Sequence[str]) -> None:
     schema = data.collect_schema()
     measures = []
     for at, name in enumerate(subject.match(schema.names(), spare)):
-        levels = subject.model.features[at].levels
-        if levels is not None and name in schema and not schema[name].is_temporal():
-            find = partial(_unseen, replace(levels, unseen=_UNSEEN))
+        find = _finder(subject.model.features[at])
+        if find is not None and name in schema and not schema[name].is_temporal():
             found = pl.nth(schema.names().index(name)).map_batches(
                 find, pl.String, is_elementwise=True
             )
@@ -38,7 +40,24 @@ def tell(data: pl.LazyFrame, subject: Subject, spare: Sequence[str]) -> None:
             )
 
 
-def _unseen(levels: Levels, column: pl.Series) -> pl.Series:
-    """Null, except where the level is unseen."""
+def _finder(feature: Feature) -> Callable[[pl.Series], pl.Series] | None:
+    """What makes a column null, except where its level is unseen. None if that cannot be told."""
+    if feature.levels is not None:
+        return partial(_unlisted, replace(feature.levels, unseen=_UNSEEN))
+    if isinstance(feature, HashedFeature) and feature.knows and feature.knows.is_complete:
+        return partial(_unhashed, feature.knows)
+    return None
+
+
+def _unhashed(knows: KnownHashes, column: pl.Series) -> pl.Series:
+    column = nameless(column)
+    column = column.fill_nan(None) if column.dtype.is_float() else column
+    texts = Hashes().text(column.drop_nulls()).cast(pl.String)
+    distinct = texts.unique()
+    unseen = texts.filter(texts.is_in(distinct.filter(~knows(distinct.to_list())).to_list()))
+    return unseen.extend_constant(None, len(column) - len(unseen))
+
+
+def _unlisted(levels: Levels, column: pl.Series) -> pl.Series:
     is_unseen = nameless(levels.encode(column)).cast(pl.Float64) == _UNSEEN
     return nameless(as_text(column)).cast(pl.String).set(~is_unseen.fill_null(False), None)

@@ -106,7 +106,7 @@ class _Shifted(Combination):
             name: getattr(model, name) for name in ("link", "labels", "classifier", "objective")
         }
         if isinstance(decision, Classifier):
-            decision = _Unknown(decision.estimator, decision.input) if _decides(decision) else None
+            decision = _Unknown(decision.estimator, decision.input) if has_own_rule(decision) else None
         return self.copy(**said, decision=decision, base_score=_base_score(model))
 
     def combined(self, readings: Sequence[Reading]) -> Reading:
@@ -145,7 +145,7 @@ def _has_margin(model: Model) -> bool:
     return model.follows_link and model.link.raw_unit != "probability"
 
 
-def _decides(classifier: Classifier) -> bool:
+def has_own_rule(classifier: Classifier) -> bool:
     """Whether the estimator may choose another class than the likeliest."""
     inside = [type(part).predict for part, _ in parts(classifier.estimator) if _predicts(part)]
     homes = {method.__module__.partition(".")[0] for method in inside}

@@ -1,4 +1,4 @@
-"""`categories=` for a categorical feature, which CatBoost may have seen as labels or as codes."""
+"""Which levels of a categorical feature a model knows, going by the hashes that it keeps."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,23 +27,32 @@ class KnownHashes:
     def of(saved: Saved, index: int) -> "KnownHashes":
         tables = dict.fromkeys(statistic.table for statistic in saved.statistics)
         alone = [table for table in tables if table.combination.levels == (index,)]
-        return KnownHashes(saved.categoricals[index].cuts, alone)
+        small = [table for table in alone if _tests(table) <= _MOST_TESTS]
+        return KnownHashes(saved.categoricals[index].cuts, small)
 
-    def __call__(self, texts: list[str]) -> bool:
-        """Whether the model knows any of these levels."""
-        hashes = _native.city_hashes(pl.Series(texts))
-        in_tables = (_holds(table, hashes.tolist()) for table in self.tables)
-        return bool(np.isin(hashes, self.one_hot).any()) or any(in_tables)
+    @property
+    def is_complete(self) -> bool:
+        """A table has every level that was seen, but one-hot splits have only those they test."""
+        return bool(self.tables)
+
+    def __call__(self, texts: Sequence[str]) -> NDArray[np.bool_]:
+        """Whether the model knows each of these levels."""
+        hashes = np.asarray(_native.city_hashes(pl.Series(texts, dtype=pl.String)))
+        known = np.isin(hashes, self.one_hot)
+        if self.tables and len(hashes):
+            known |= _holds(min(self.tables, key=_tests), hashes.tolist())
+        return known
 
 
-def _holds(table: Table, hashes: list[int]) -> bool:
-    """Whether any of the hashes makes a key, with any outcomes of the table's tests."""
-    tests = len(table.combination.above) + len(table.combination.equal)
-    if tests > _MOST_TESTS:
-        return False
-    terms = np.meshgrid(hashes, *[[0, 1]] * tests)
+def _tests(table: Table) -> int:
+    return len(table.combination.above) + len(table.combination.equal)
+
+
+def _holds(table: Table, hashes: list[int]) -> NDArray[np.bool_]:
+    """Whether each hash makes a key, with any outcomes of the table's tests."""
+    terms = np.meshgrid(hashes, *[[0, 1]] * _tests(table), indexing="ij")
     is_key = np.array([[1] * len(table.keys) + [0]], np.uint8)
     lookup = Lookup(tuple(map(Part, range(len(terms)))), table.keys, is_key)
     found = np.empty((1, terms[0].size), np.uint8)
     _native.HashTables([lookup]).fill([pl.Series(own.ravel()) for own in terms], found)
-    return bool(found.any())
+    return np.asarray(found.reshape(len(hashes), -1).any(axis=1))

@@ -1,9 +1,9 @@
 """From the user's columns to the numbers, hashes and statistics that CatBoost's trees split on."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -19,13 +19,23 @@ from whyframe.errors import WhyframeError
 from whyframe.models.encoders import Encoder
 from whyframe.models.model import Labels, given_levels
 
+if TYPE_CHECKING:
+    from whyframe.models.catboost.codes import KnownHashes
+
+
+@dataclass(frozen=True)
+class HashedFeature(Feature):
+    """Its levels cannot be listed, but a spelling can be tested."""
+
+    knows: "KnownHashes | None" = field(default=None, compare=False)
+
 
 @dataclass(frozen=True)
 class Hashes:
     """A categorical feature. CatBoost knows a level by the hash of its text."""
 
-    #: Whether the model knows any of some levels. None if no split depends on the feature.
-    knows: Callable[[list[str]], bool] | None = None
+    #: Which of some levels the model knows. None if no split depends on the feature.
+    knows: "KnownHashes | None" = None
     #: The Booleans among other Python objects, which are spelled as CatBoost spells integers.
     booleans: tuple[str, ...] = ()
 
@@ -54,9 +64,9 @@ class Hashes:
 
     def wants_codes(self, name: str, labels: Labels) -> bool:
         """A training schema lists an Enum either way, so the model's own hashes must decide."""
-        if self.knows is None or self.knows([label_text(label) for label in labels]):
+        if self.knows is None or self.knows([label_text(label) for label in labels]).any():
             return False
-        if self.knows([str(code) for code in range(len(labels))]):
+        if self.knows([str(code) for code in range(len(labels))]).any():
             return True
         raise WhyframeError(
             f"categories= lists labels for {name!r}, but neither they nor their codes can be found "
@@ -135,7 +145,10 @@ class StatisticsEncoder(Encoder):
 
     def features(self) -> Sequence[Feature]:
         codings = map(self.codings.get, range(max(self.codings) + 1))
-        return [Feature("text") if isinstance(coding, Hashes) else NUMBER for coding in codings]
+        return [
+            HashedFeature("text", knows=coding.knows) if isinstance(coding, Hashes) else NUMBER
+            for coding in codings
+        ]
 
     def given(self, features: Features, form: Form | None) -> Encoder:
         codings = dict(self.codings)
