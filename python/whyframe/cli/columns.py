@@ -132,9 +132,16 @@ class ModelColumns(Columns):
                 known[at] = Known("text")
             elif known[at].knows is not None and is_text(column):
                 known[at] = replace(known[at], labels=tuple(nameless(column).drop_nulls().unique()))
+            elif known[at].kind == "either" and _has_fractions(column):
+                known[at] = Known("numbers")
             elif isinstance(column.dtype, pl.Date | pl.Datetime):
                 known[at] = Known("dates")
         return known
+
+
+def _has_fractions(column: pl.Series) -> bool:
+    """If the background has, a file whose numbers are whole by chance does not hold integers."""
+    return column.dtype.is_float() and bool((nameless(column).drop_nans() % 1 > 0).any())
 
 
 _KINDS = {"unknown": Known("either"), "number": Known("numbers"), "category": Known("category")}

@@ -76,8 +76,10 @@ def add_arguments(command: ArgumentParser) -> None:
     add("--budget", type=count, default=1000, metavar="N", help="boxes a plan (default: 1000)")
 
 
-def _values(text: str, holds_numbers: bool) -> tuple[object, ...] | list[object]:
+def _values(text: str, holds_numbers: bool, holds_truths: bool) -> object:
     def value(word: str) -> object:
+        if holds_truths:
+            return word.lower()
         try:
             return float(word) if holds_numbers else word
         except ValueError:
@@ -89,6 +91,8 @@ def _values(text: str, holds_numbers: bool) -> tuple[object, ...] | list[object]
 
 
 def run(options: Namespace) -> None:
+    import polars as pl
+
     from whyframe.cli import inputs
     from whyframe.errors import WhyframeError
     from whyframe.frames.lazy import run_lazily
@@ -103,9 +107,9 @@ def run(options: Namespace) -> None:
     subject = inputs.subject(options)
     types = subject.reference_rows("counterfactual").schema
 
-    def holds_numbers(name: str) -> bool:
-        columns = subject.groups.get(name, (name,))
-        return all(column in types and types[column].is_numeric() for column in columns)
+    def allowed(name: str, text: str) -> object:
+        held = [types.get(column, pl.String()) for column in subject.groups.get(name, (name,))]
+        return _values(text, all(dtype.is_numeric() for dtype in held), held == [pl.Boolean])
 
     method = Counterfactual(
         subject,
@@ -115,7 +119,7 @@ def run(options: Namespace) -> None:
         fixed=options.fixed,
         rising=options.rising,
         falling=options.falling,
-        allowed={name: _values(text, holds_numbers(name)) for name, text in options.allowed or ()},
+        allowed={name: allowed(name, text) for name, text in options.allowed or ()},
         costs=dict(options.costs or ()),
         max_changes=options.max_changes,
         plans=options.plans,

@@ -106,7 +106,9 @@ class _Shifted(Combination):
             name: getattr(model, name) for name in ("link", "labels", "classifier", "objective")
         }
         if isinstance(decision, Classifier):
-            decision = _Unknown(decision.estimator, decision.input) if has_own_rule(decision) else None
+            decision = (
+                _Unknown(decision.estimator, decision.input) if has_own_rule(decision) else None
+            )
         return self.copy(**said, decision=decision, base_score=_base_score(model))
 
     def combined(self, readings: Sequence[Reading]) -> Reading:

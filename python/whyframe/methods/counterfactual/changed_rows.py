@@ -41,6 +41,10 @@ def changed_rows(data: Any, plans: Any, *, id: str | None = None) -> Any:
         raise WhyframeError(
             f"The plans lack {listing(missing)}. Pass the result of Explainer.counterfactual."
         )
+    lines = plans.select(_NEEDED).filter(pl.col("feature").is_not_null())
+    is_series = is_from(data, "pandas") and hasattr(data, "iloc") and data.ndim == 1
+    if is_series and all(name in data.index for name in lines["feature"]):
+        data = data.to_frame().T.infer_objects()  # One row, as from `table.iloc[0]`.
     is_pandas = is_from(data, "pandas") and getattr(data, "ndim", 0) == 2
     table = data if is_pandas else as_frame(data)
     names = column_names(table)
@@ -51,7 +55,6 @@ def changed_rows(data: Any, plans: Any, *, id: str | None = None) -> Any:
             f"The data has a column {clashes[0]!r}, which the result needs. Rename it."
         )
 
-    lines = plans.select(_NEEDED).filter(pl.col("feature").is_not_null())
     keys = lines.select("row", "plan").unique(maintain_order=True)
     numbered = keys.with_row_index("place")
     lines = lines.join(numbered, on=["row", "plan"], maintain_order="left")

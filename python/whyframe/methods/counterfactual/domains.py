@@ -256,6 +256,8 @@ class _Column:
         cut_short = (
             self.span.grid is np.int64 and np.abs(self._finite[0]).max(initial=0) > _MOST_WHOLE
         )
+        # A few rows may be integers by chance, where the background shows that fractions occur.
+        cut_short |= self.dtype.is_integer() and bool((self._finite[0] % 1).any())
         whole = complete and not (cut_short and low < high)
         return self._lever(lows, highs, grid=self.span.grid, complete=whole, **self._quantity)
 
@@ -301,6 +303,8 @@ class _Column:
                 "Enum or an ordered category, or list its levels in allowed=."
             )
         values = self._typed(self.usual)
+        if isinstance(self.dtype, pl.Enum) and not isinstance(allowed, list):
+            self._check_holds(values)
         if allowed is not None:
             values = pl.concat([values, self._named_levels(allowed)]).unique()
         shown = _texts(self.shown(values)) if len(values) else pl.Series(dtype=pl.String)
@@ -323,6 +327,15 @@ class _Column:
             partial(_locate_number, self.at) if places is None else partial(self._locate, places)
         )
         return self._lever(positions, positions, values=held, locate=locate)
+
+    def _check_holds(self, values: pl.Series) -> None:
+        """An ordered type cannot take a new level, so a search would pass over it unawares."""
+        if lacking := set(_texts(self.usual).drop_nulls()) - set(_texts(values)):
+            raise WhyframeError(
+                f"In the data, the categories of {self.name!r} lack {listing(sorted(lacking))}, "
+                "which the background has. Give it the background's type, list it in fixed=, or "
+                "list its levels in allowed=."
+            )
 
     def _named_levels(self, allowed: Sequence[Any]) -> pl.Series:
         """Levels beyond the background's that `allowed` may mean."""
