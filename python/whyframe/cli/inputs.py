@@ -25,6 +25,7 @@ _Trial = Callable[[pl.DataFrame], object]
 _PICKLE_ENDINGS = {".pkl", ".pickle", ".joblib"}
 #: The first byte of a pickle of protocol 2 or later.
 _PICKLE_START = b"\x80"
+_DATE_REMEDY = "In CSV, write dates as 2026-03-04, not as a spreadsheet's numbers, or use Parquet."
 
 
 def writer(options: Namespace, patterns: Sequence[str]) -> Callable[[pl.LazyFrame], None]:
@@ -123,10 +124,7 @@ def _scanning(
     except WhyframeError as error:
         if not (has_csv and PANDAS_REMEDY in str(error)):
             raise
-        remedy = (
-            "In CSV, write dates as 2026-03-04, not as a spreadsheet's numbers, or use Parquet."
-        )
-        raise WhyframeError(str(error).replace(PANDAS_REMEDY, remedy)) from error
+        raise WhyframeError(str(error).replace(PANDAS_REMEDY, _DATE_REMEDY)) from error
     except pl.exceptions.ComputeError as error:
         if (remedy := remedy_for(error)) is None:
             raise

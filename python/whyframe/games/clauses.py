@@ -78,7 +78,7 @@ def _least(outer: Formula, direction: int, bound: float, strict: bool) -> float:
 
     def holds(points: Floats) -> Floats:
         values = outer(direction * points[None])[0]
-        return values > bound if strict else values >= bound  # type: ignore[return-value]
+        return np.asarray(values > bound if strict else values >= bound)
 
     ends = np.array([-_FAR, _FAR])
     always, ever = holds(ends)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields, is_dataclass
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
 
 from whyframe.arrays import Floats, Integers
 from whyframe.caching import cached_property
@@ -43,7 +44,7 @@ def _before_rounding(cuts: Floats) -> Floats:
 
 def _input_cuts(input: Input, thresholds: Floats, codes: set[int]) -> Floats:
     starts = np.array([*codes, *(code + 1 for code in codes)], np.float64)
-    cuts = [thresholds, _below(starts), [-1.0] if codes else []]
+    cuts: list[ArrayLike] = [thresholds, _below(starts), [-1.0] if codes else []]
     if input.missing is not None:
         cuts += [_below(np.array(input.missing[:1])), input.missing[1:]]
     joined = np.concatenate(cuts)
@@ -188,7 +189,7 @@ def _is_member(part: object) -> bool:
 
 def _differs(ranks: Integers) -> Integers:
     """Whether each probe but the last is treated otherwise than the next."""
-    return (ranks[:, 1:] != ranks[:, :-1]).any(axis=0)  # type: ignore[return-value]
+    return np.asarray((ranks[:, 1:] != ranks[:, :-1]).any(axis=0))
 
 
 def _between(probes: Integers, differs: Integers) -> Integers:
@@ -196,4 +197,4 @@ def _between(probes: Integers, differs: Integers) -> Integers:
     low, high = probes[:-1][differs, None], probes[1:][differs, None]
     step = np.maximum(high // _SECTIONS - low // _SECTIONS, 1)
     inside = low + step * np.arange(1, _SECTIONS)
-    return inside[inside < high]
+    return np.asarray(inside[inside < high])

@@ -62,7 +62,7 @@ def changed_rows(data: Any, plans: Any, *, id: str | None = None) -> Any:
     if id == "row":
         keys = keys.drop("row")
     if is_pandas:
-        return _changed_pandas(table.take(origins), names, lines, keys)
+        return _changed_pandas(data.take(origins), names, lines, keys)
     columns = take_rows(table, origins).get_columns()
     for at, changes in _by_column(lines, names):
         columns[at] = _changed(columns[at], changes)

@@ -69,8 +69,10 @@ class Constraints:
                         raise WhyframeError(
                             f"{name!r} is in both fixed= and allowed=. Keep it in one."
                         )
-                    field = "allowed" if argument == "allowed" else "factor"
-                    rules[at] = replace(rules[at], **{field: entries[name]})
+                    if argument == "allowed":
+                        rules[at] = replace(rules[at], allowed=self._allowed[name])
+                    else:
+                        rules[at] = replace(rules[at], factor=self._costs[name])
                     named.setdefault(at, argument)
         for at in offset_features(subject.model) - named.keys():
             rules[at] = Rule(fixed=True)

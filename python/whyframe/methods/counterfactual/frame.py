@@ -1,10 +1,11 @@
 """The frame of plans, with a line for each change."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike, NDArray
 
 from whyframe.arrays import Floats, Integers
 from whyframe.columns.series import as_text, is_number, nameless, take, take_rows
@@ -53,21 +54,21 @@ def plans_frame(batch: Batch, goal: Goal, levers: Sequence[Lever], found: Outcom
     order = np.lexsort((np.r_[feature, idle], np.r_[plan, idle], row))
     row = row[order]
 
-    def lines(of_changes: object, of_idle: object) -> Floats:
+    def lines(of_changes: ArrayLike, of_idle: ArrayLike) -> NDArray[Any]:
         """In the result's order, from a value for each change and for each row without a plan."""
-        return np.r_[of_changes, np.broadcast_to(of_idle, len(idle))][order]  # type: ignore[call-overload,no-any-return]
+        return np.concatenate([of_changes, np.broadcast_to(of_idle, len(idle))])[order]
 
-    def numbers(name: str, of_plans: Floats, if_met: object) -> pl.Series:
-        values = lines(of_plans[plan], np.where(met[idle], if_met, np.nan))  # type: ignore[call-overload]
+    def numbers(name: str, of_plans: Floats, if_met: ArrayLike) -> pl.Series:
+        values = lines(of_plans[plan], np.where(met[idle], if_met, np.nan))
         return pl.Series(name, values, nan_to_null=True)
 
-    def labels(name: str, texts: Sequence[str | None], places: object) -> pl.Series:
-        return take(pl.Series(name, texts, LABEL), np.broadcast_to(places, len(row)))  # type: ignore[call-overload]
+    def labels(name: str, texts: Sequence[str | None], places: ArrayLike) -> pl.Series:
+        return take(pl.Series(name, texts, LABEL), np.broadcast_to(places, len(row)))
 
     number = np.arange(len(plans)) - np.searchsorted(plans.row, plans.row)
     changes = take_rows(
         pl.concat([changes, changes.clear(1)]), lines(np.arange(len(plan)), len(plan))
-    )  # type: ignore[arg-type]
+    )
     status = lines(~plans.proved[plan], np.select([met, found.impossible], [2, 3], 4)[idle])
     return pl.DataFrame(
         [
@@ -95,7 +96,7 @@ def _changes(
     parts = [pl.DataFrame(schema=_CHANGE)]
     tables = take_rows(batch.rows, plans.row), found.changed
     shown = [model.display_columns(table) for table in tables] if len(plans) else []
-    for number in np.flatnonzero(~np.isnan(plans.to).all(axis=1)):
+    for number in np.flatnonzero(~np.isnan(plans.to).all(axis=1)).tolist():
         lever, moves = levers[number], ~np.isnan(plans.to[number])
         for at in lever.columns:
             old, new = (nameless(table.to_series(at)) for table in tables)

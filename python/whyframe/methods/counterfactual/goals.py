@@ -117,7 +117,7 @@ class Goal:
         else:
             scores, met = self._tree_scores(self.sums, rows)
         if self.chosen is not None:
-            met = self.subject.model.predict_class(rows) == self.chosen
+            met = np.asarray(self.subject.model.predict_class(rows) == self.chosen)
         return scores, met
 
     def _tree_scores(self, sums: TreeSums, rows: pl.DataFrame) -> tuple[Floats, Mask]:
@@ -146,7 +146,7 @@ class Goal:
         shares = self.subject.unit_on(self.scale) == "probability"
         sizes = np.array([[1.0 if shares else abs(bound.least)] for bound in self.bounds])
         is_exact = self.sums.formula.is_identity or self.subject.model.link.function == "step"
-        return sizes * (not is_exact)
+        return np.zeros_like(sizes) if is_exact else sizes
 
     @cached_property
     def careful(self) -> "Goal":

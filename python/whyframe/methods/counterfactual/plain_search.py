@@ -100,9 +100,8 @@ class _Row:
         permitted = np.isfinite(cost := np.concatenate(costs))
         owners = np.repeat(np.arange(len(pairs)), list(map(len, self.levers)))
         #: Every permitted move's lever, position and cost.
-        self.owner, self.to, self.cost = (
-            values[permitted] for values in (owners, np.concatenate(targets), cost)
-        )
+        self.owner = owners[permitted]
+        self.to, self.cost = np.concatenate(targets)[permitted], cost[permitted]
 
     def plans(self, row: int) -> Asking[tuple[Plans, bool]]:
         """The row's plans, and whether it is proved to have none."""
@@ -126,7 +125,7 @@ class _Row:
     def _prices(self, point: Floats) -> Floats:
         """What each lever's part of a point costs."""
         prices = np.zeros(len(point))
-        for at in np.flatnonzero(~np.isnan(point)):
+        for at in np.flatnonzero(~np.isnan(point)).tolist():
             prices[at] = self.levers[at].cost(self.here[at], point[at])
         return prices
 
@@ -200,7 +199,7 @@ class _Row:
     def _closed_in(self, point: Floats) -> Asking[Floats]:
         """Draws each sampled number back towards the row, as far as the goal stays met."""
         point = point.copy()
-        for at in np.flatnonzero(~np.isnan(point)):
+        for at in np.flatnonzero(~np.isnan(point)).tolist():
             lever, here = self.levers[at], self.here[at]
             if lever.complete or lever.values is not None:
                 continue
@@ -217,7 +216,7 @@ class _Row:
     def _works(self, point: Floats) -> Asking[Floats]:
         """(2, levers): the ends of the cells around each new value that meet the goal as well."""
         ends = np.array([point, point])
-        for at in np.flatnonzero(~np.isnan(point)):
+        for at in np.flatnonzero(~np.isnan(point)).tolist():
             lever, here = self.levers[at], self.here[at]
             if lever.spread is None:
                 continue

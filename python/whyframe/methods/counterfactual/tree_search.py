@@ -27,7 +27,7 @@ class TreeSearch:
     ) -> None:
         self._sums, self._levers = sums, levers
         counts = list(map(len, levers))
-        values = {}
+        values: dict[int, pl.Series] = {}
         for lever in levers:
             cells = np.arange(max(counts)) % len(lever)
             held = (take(column, cells) for column in lever.held(lever.lows, dtypes))
