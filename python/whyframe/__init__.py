@@ -17,8 +17,11 @@ if TYPE_CHECKING:
     from whyframe.methods.shapley_values import shapley_values
     from whyframe.models.blend import blend
     from whyframe.reporting import report
-    from whyframe.views import beeswarm, compare, dependence, importance, waterfall
+    from whyframe.views.beeswarm import beeswarm
+    from whyframe.views.dependence import dependence
+    from whyframe.views.importance import importance
     from whyframe.views.mean_contribution import mean_contribution
+    from whyframe.views.waterfall import compare, waterfall
 
 __all__ = [
     "Explainer",

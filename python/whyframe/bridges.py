@@ -127,7 +127,9 @@ class _Pivot:
 
 def _places(column: pl.Series) -> NDArray[np.int64]:
     """Each cell's place among the distinct values, in the order in which they first appear."""
-    return distinct_values(column)[1].astype(np.int64)
+    _, first, places = np.unique(distinct_values(column)[1], return_index=True, return_inverse=True)
+    ranks: NDArray[np.int64] = first.argsort().argsort()[places]
+    return ranks
 
 
 def _of_rows(source: pl.DataFrame, names: Sequence[str], rows: pl.Series) -> list[pl.Series]:

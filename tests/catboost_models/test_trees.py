@@ -4,6 +4,7 @@ import json
 import pickle
 import subprocess
 import sys
+import warnings
 
 import catboost
 import numpy as np
@@ -215,7 +216,7 @@ def test_an_objective_of_the_users_own(library):
             return [(targets[at] - p, -p * (1 - p)) for at, p in enumerate(chances)]
 
     options = {"loss_function": Logistic(), "eval_metric": "Logloss", "iterations": 2}
-    with pytest.warns(UserWarning, match="numba|optimi"):
+    with warnings.catch_warnings(action="ignore"):  # Of numba, if that is not installed.
         model = library.fit(NUMERIC, (TARGET > 0) * 1, "CatBoostClassifier", **options)
     found = wf.Explainer(model).predict(NUMERIC, scale="response")["1"]
     assert_allclose(found, model.predict_proba(library.pool(NUMERIC))[:, 1])

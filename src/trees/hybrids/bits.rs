@@ -160,9 +160,10 @@ impl Walker {
         let fours = boundaries[..padded].as_chunks::<4>().0;
         let (mut low, mut high) = ([[zero; N]; 2], [[zero; N]; 2]);
         for [_, one, two, three] in fours {
-            for vector in 0..N {
-                low[0][vector] ^= one.get(simd, vector) ^ three.get(simd, vector);
-                low[1][vector] ^= two.get(simd, vector);
+            let [ones, twos] = &mut low;
+            for (vector, (ones, twos)) in ones.iter_mut().zip(twos).enumerate() {
+                *ones ^= one.get(simd, vector) ^ three.get(simd, vector);
+                *twos ^= two.get(simd, vector);
             }
         }
         for (bit, plane) in high.iter_mut().enumerate() {

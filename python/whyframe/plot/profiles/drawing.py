@@ -9,7 +9,6 @@ import polars as pl
 
 from whyframe.columns.series import as_text
 from whyframe.frames.cells import cell_text
-from whyframe.frames.orders import positions
 from whyframe.frames.schema import LABEL
 from whyframe.plot import style
 from whyframe.plot.figure import Figure, in_layers, panel
@@ -53,8 +52,6 @@ class Along:
         if not levels.count() and not values.has_nulls() and values.is_finite().all():
             ruler = Ruler.of(values, unit)
             return Along(name, fields, ruler.place(values).sort().to_list(), ruler)
-        if (placed := positions(name, levels)) is not None:
-            points = points[placed.arg_sort(nulls_last=True)]
         texts = Along(name, fields, [], None).places(points)
         return Along(name, fields, texts.unique(maintain_order=True).to_list(), None)
 
