@@ -124,3 +124,39 @@ def test_our_views_take_shaps_values(shap):
         )
     with pytest.raises(wf.WhyframeError, match=r"needs a shap\.Explanation"):
         wf.from_shap(np.zeros((2, 2)))
+
+
+def test_to_shap_numbers_levels_in_their_order(shap):
+    sizes = ["small", "medium", "large"]
+    rows = pl.DataFrame(
+        {
+            "size": pl.Series(sizes, dtype=pl.Enum(sizes)),
+            "code": ["2", "10", "100"],
+            "wait": pl.Series([9_000, 10_000, 3_600_000]).cast(pl.Duration("ms")),
+            "name": ["a", "b", "c"],
+        }
+    )
+    why = wf.Explainer(lambda rows: rows["size"].to_physical() * 1.0, rows).shap(rows.reverse())
+    assert wf.to_shap(why).data.T.tolist() == [[2, 1, 0]] * 4
+
+
+def test_to_shap_keeps_the_name_of_a_single_output(shap):
+    why = wf.Explainer(SEVERAL).shap(FRAME).filter(output="y")
+    assert set(wf.from_shap(wf.to_shap(why))["output"]) == {"y"}
+
+
+def test_to_shap_makes_no_zeros_of_folded_features(shap):
+    why = wf.Explainer(ONE).shap(FRAME, top=1)
+    with pytest.raises(wf.WhyframeError, match="top="):
+        wf.to_shap(why)
+    assert_allclose(wf.to_shap(why.filter(row=0)).values[0], why.filter(row=0)["contribution"])
+
+
+@pytest.mark.parametrize("model", [ONE, SEVERAL])
+def test_from_shap_takes_one_feature_and_refuses_no_rows(shap, model):
+    why, name = wf.Explainer(model).shap(FRAME), FRAME.columns[0]
+    explanation, columns = wf.to_shap(why), ["row", "feature", "value", "output", "contribution"]
+    one = wf.from_shap(explanation[:, name])
+    assert_frame_equal(one[columns], why.filter(feature=name)[columns], check_row_order=False)
+    with pytest.raises(wf.WhyframeError, match="empty"):
+        wf.from_shap(explanation[:0])

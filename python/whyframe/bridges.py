@@ -13,10 +13,12 @@ from whyframe.columns.series import INDEX, distinct_values, label_text, nan_as_n
 from whyframe.columns.tables import as_frame
 from whyframe.errors import WhyframeError, listing
 from whyframe.frames.cells import cell_text
+from whyframe.frames.orders import positions
 from whyframe.frames.schema import LABEL, LEADING, TRAILING
 from whyframe.frames.wide import wide_frame
 from whyframe.views import long_frame
 from whyframe.views.long_frame import Why
+from whyframe.views.times import on_a_line
 
 _KEYS = ["row", "output"]
 _BESIDE = ["base", "prediction"]
@@ -43,7 +45,8 @@ def wide(why: Why) -> pl.DataFrame:
 def to_shap(why: Why) -> Any:
     """A `shap.Explanation` for shap's plots. Several outputs make its last axis.
 
-    Levels are numbered in `data`, and spelled out in `display_data`. It needs the shap package.
+    Levels are numbered in their order in `data`, and spelled out in `display_data`. It needs the
+    shap package.
 
     Example:
         >>> shap.plots.beeswarm(wf.to_shap(why))  # doctest: +SKIP
@@ -53,6 +56,8 @@ def to_shap(why: Why) -> Any:
     except ImportError as error:
         raise WhyframeError("to_shap needs the shap package. Install it.") from error
     table = _Pivot(why, "to_shap")
+    if table.heads.height > 1:  # A feature that was folded away would count as 0.
+        long_frame.check_whole(table.lines)
     outputs = table.heads["output"].unique(maintain_order=True).cast(pl.String).to_list()
     rows = table.heads["row"].n_unique()
     if table.heads.height == rows:  # Each row may have an output of its own.
@@ -67,12 +72,12 @@ def to_shap(why: Why) -> Any:
 
     values = cube(lines["contribution"].to_numpy(), 0.0)
     base = table.heads["base"].to_numpy().reshape(shape[1:])
-    level = pl.col("level").cast(pl.String)
-    numbers = lines.select(pl.coalesce("value", level.rank("dense").over("feature") - 1))
-    data = np.fmax.reduce(cube(numbers.to_series().to_numpy(), np.nan), axis=2)
+    data = np.fmax.reduce(cube(_numbers(lines, table.orders), np.nan), axis=2)
     shown = None
     if lines["level"].is_not_null().any():
-        levels = cube(lines.select(level).to_series().to_numpy(), None)[..., 0]
+        of_outputs = cube(lines["level"].cast(pl.String).to_numpy(), None)
+        first = of_outputs.astype(bool).argmax(axis=2, keepdims=True)
+        levels = np.take_along_axis(of_outputs, first, axis=2)[..., 0]
         shown = np.where(np.equal(levels, None), data.astype(object), levels)  # type: ignore[call-overload]
     several = len(outputs) > 1
     explanation = shap.Explanation(
@@ -81,11 +86,30 @@ def to_shap(why: Why) -> Any:
         data,
         shown,
         feature_names=table.features,
+        output_names=outputs[0] if len(outputs) == 1 else None,
     )
     # The constructor would guess the axis of these names from their number.
     if several:
         explanation.output_names = import_module("slicer").Alias(outputs, 2)
     return explanation
+
+
+def _numbers(lines: pl.DataFrame, orders: dict[str, pl.Enum]) -> Floats:
+    """Each line's value, or its level's rank: by order, time or number, or else by the alphabet."""
+    numbers: Floats = lines["value"].to_numpy().copy()
+    named = lines.select("feature", "value", "level").with_row_index().drop_nulls("level")
+    for part in named.filter(pl.col("value").is_null()).partition_by("feature"):
+        feature, texts = part["feature"][0], part["level"].cast(pl.String)
+        keys = (
+            positions(feature, texts, orders.get(feature)),
+            on_a_line(part["value"], part["level"])[0],
+            texts.cast(pl.Float64, strict=False),
+        )
+        key = next((key for key in keys if key is not None and not key.has_nulls()), texts)
+        # Levels such as "1" and "01" tie as numbers, and still differ.
+        ranks = pl.select(pl.struct(key=key, text=texts).rank("dense") - 1).to_series()
+        numbers[part["index"].to_numpy()] = ranks.to_numpy()
+    return numbers
 
 
 class _Pivot:
@@ -97,6 +121,7 @@ class _Pivot:
         extra = [name for name in names if name not in (*LEADING, *TRAILING, "order", "bandwidth")]
         source = why.lazy().collect()
         frame = long_frame.read(source)
+        self.orders = frame.orders
         if frame.paired:
             raise WhyframeError(f"{purpose} takes single features, not pairs. Use explainer.shap.")
         kinds = frame.frame.select("scale", "method").unique().collect()
@@ -160,7 +185,7 @@ def from_shap(explanation: Any) -> pl.DataFrame:
             f"from_shap needs a shap.Explanation, not a {type(explanation).__name__}. Call the "
             "explainer on the data, or wrap its values as shap.Explanation(values, base, data)."
         )
-    values, one_row = _values(explanation)
+    values, new_axis = _values(explanation)
     rows, count, outputs = values.shape
     names = _names(explanation.feature_names, count) or [f"column_{at}" for at in range(count)]
     if len(set(names)) < count:
@@ -170,7 +195,7 @@ def from_shap(explanation: Any) -> pl.DataFrame:
     base = _base(explanation.base_values, rows, outputs)
     prediction = base + values.sum(axis=1)
     shown = explanation.data if explanation.display_data is None else explanation.display_data
-    cells = _cells(shown, rows, count, one_row)
+    cells = _cells(shown, rows, count, new_axis)
     value, level = (pl.concat(parts * outputs) for parts in cells)
     output, feature, row = np.indices((outputs, count, rows), INDEX).reshape(3, -1)
     return pl.DataFrame(
@@ -194,15 +219,17 @@ def _array(values: Any) -> NDArray[Any]:
     return np.asarray(values.detach().cpu().double() if hasattr(values, "detach") else values)
 
 
-def _values(explanation: Any) -> tuple[Floats, bool]:
-    """(rows, features, outputs), and whether the explanation has no axis of rows."""
+def _values(explanation: Any) -> tuple[Floats, int | None]:
+    """(rows, features, outputs), and which of the first two axes a slice has dropped."""
     try:
         values = _array(explanation.values).astype(np.float64)
     except (TypeError, ValueError):
         values = np.empty(())  # Texts of unequal length.
     data = explanation.data
-    one_row = values.ndim == 1 or (data is not None and values.ndim == 2 and np.ndim(data) == 1)
-    values = values[None] if one_row else values
+    sliced = values.ndim == 1 or (data is not None and values.ndim == 2 and np.ndim(data) == 1)
+    one_feature = isinstance(explanation.feature_names, str) and np.ndim(data) == 1
+    new_axis = int(one_feature) if sliced else None
+    values = values if new_axis is None else np.expand_dims(values, new_axis)
     paired = values.ndim == 3 and values.shape[1] == values.shape[2] > 1
     paired = paired and np.allclose(values, values.swapaxes(1, 2)) and values.any()
     if values.ndim not in (2, 3) or paired or np.ndim(data) > 2:
@@ -210,7 +237,9 @@ def _values(explanation: Any) -> tuple[Floats, bool]:
             "from_shap takes one value for each row, feature and output of a table, and not those "
             "of interactions, texts or images. Pass the values of a table."
         )
-    return values.reshape(*values.shape[:2], -1), one_row
+    if not values.size:
+        raise WhyframeError("The explanation is empty. Pass one with at least a row and a feature.")
+    return values.reshape(*values.shape[:2], -1), new_axis
 
 
 def _names(names: Any, count: int) -> list[str] | None:
@@ -228,13 +257,16 @@ def _base(base: Any, rows: int, outputs: int) -> Floats:
     return np.broadcast_to(given.reshape(-1, min(given.size, outputs)), (rows, outputs))
 
 
-def _cells(data: Any, rows: int, count: int, one_row: bool) -> tuple[list[pl.Series], ...]:
+def _cells(data: Any, rows: int, count: int, new_axis: int | None) -> tuple[list[pl.Series], ...]:
     """Each feature's `value` and `level`."""
     no_values, no_levels = (pl.Series(dtype=dtype).clear(rows) for dtype in (pl.Float64, LABEL))
     if data is None:
         return [no_values] * count, [no_levels] * count
-    data = _array(data) if hasattr(data, "detach") or isinstance(data, list) or one_row else data
-    columns = as_frame(data[None] if one_row else data).get_columns()
+    if new_axis is not None:
+        data = np.expand_dims(_array(data), new_axis)
+    elif hasattr(data, "detach") or isinstance(data, list):
+        data = _array(data)
+    columns = as_frame(data).get_columns()
     if (len(columns[0]), len(columns)) != (rows, count):
         raise WhyframeError("The explanation's data and values differ in shape. Give it its data.")
     numeric = [column.dtype.is_numeric() for column in columns]
