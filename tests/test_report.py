@@ -322,3 +322,23 @@ def test_the_fullest_report_stays_under_5_mb(page, tmp_path):
     assert path.stat().st_size < 5_000_000
     open_report(page, path)
     assert "left out: 1" in page.inner_text("body")
+
+
+def test_tables_of_extras_fit_a_printed_page(browser, tmp_path):
+    name = "customer_<b>average</b>_monthly_balance_over_last_12_months"
+    data = pl.DataFrame({name: np.linspace(1e4, 1e5, 20), "grade": ["low", "high"] * 10})
+    explainer = wf.Explainer(pl.col(name) * 2, data)
+    extras = [
+        explainer.shift(data[:10], data[10:], by="grade"),
+        explainer.counterfactual(data[:2], at_least=1e5),
+    ]
+    path = wf.report(explainer.shap(data), tmp_path / "report.html", extras=extras)
+    page = browser.new_page(viewport={"width": 673, "height": 900})  # A4, within its margins.
+    page.emulate_media(media="print")
+    page.goto(path.as_uri())
+    tables = page.locator("#extras table").all()
+    assert len(tables) == 2
+    for table in tables:
+        assert table.bounding_box()["width"] <= 673
+        assert name in table.inner_text()
+    page.close()

@@ -20,7 +20,7 @@ from whyframe.views.mean_contribution import mean_contribution
 
 _OF_A_PLAN = (
     *("row", "plan", "feature", "value", "level", "new_value", "new_level", "works_from"),
-    *("works_to", "output", "prediction", "new_prediction", "cost", "status"),
+    *("works_to", "output", "scale", "prediction", "new_prediction", "cost", "status"),
 )
 
 
@@ -73,13 +73,9 @@ def _result(frame: pl.DataFrame) -> tuple[str | None, Any, pl.DataFrame | None]:
         return set(names) <= set(frame.columns)
 
     if has("plan", "new_prediction"):
-        return (
-            "What would change the prediction",
-            None,
-            frame[[name for name in _OF_A_PLAN if has(name)]],
-        )
+        return "What would change the prediction", None, _plans(frame)
     if has("mean_before", "contribution"):
-        return "Why the mean moved", plot.waterfall(frame), frame.drop("row", "method")
+        return "Why the mean moved", _waterfalls(frame), frame.drop("row", "method")
     if has("importance", "kind"):
         return "Permutation importance", plot.permutation_importance(frame), frame
     if has("strength", "h2"):
@@ -94,10 +90,20 @@ def _result(frame: pl.DataFrame) -> tuple[str | None, Any, pl.DataFrame | None]:
     return None, None, frame
 
 
+def _plans(plans: pl.DataFrame) -> pl.DataFrame:
+    return plans[[name for name in _OF_A_PLAN if name in plans.columns]]
+
+
+def _waterfalls(why: pl.DataFrame) -> Any:
+    """One below the other: side by side, the page would shrink them past reading."""
+    chart = plot.waterfall(why)
+    return chart.properties(columns=1) if isinstance(chart, alt.ConcatChart) else chart
+
+
 def _contributions(why: pl.DataFrame) -> tuple[str, Any, pl.DataFrame]:
     method = why["method"][0]
     if why["row"].n_unique() == 1 and method not in ("lime", "tangent"):
-        return f"One prediction, by {method}", plot.waterfall(why), views.waterfall(why)
+        return f"One prediction, by {method}", _waterfalls(why), views.waterfall(why)
     if why["scale"][0] == "loss":
         return "What makes the errors", plot_means(why), mean_contribution(why)
     draw = plot.interactions if PAIR[0] in why.columns else plot.importance
