@@ -275,3 +275,29 @@ def test_a_long_frame_may_be_in_pandas(why):
         )
     assert "age" in texts(wf.plot.beeswarm(why.to_pandas()))
     assert "age = 54" in texts(wf.plot.waterfall(people().to_pandas(), 0))
+
+
+def test_a_long_name_gives_way_to_the_numbers_beside_it():
+    names = [f"customer_average_monthly_balance_over_last_{months}_months" for months in (3, 12)]
+    rows = pl.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), schema=names)
+    explainer = wf.Explainer(1.25 * pl.col(names[0]) + 2.5 * pl.col(names[1]), rows)
+    row = pl.DataFrame([[0.1234], [0.5678]], schema=names)
+    shown = texts(wf.plot.tangent(explainer.tangent(row)))
+    for ending in ("3_months = 0.1234 (slope 1.25)", "12_months = 0.5678 (slope 2.5)"):
+        assert any(text.endswith(ending) for text in shown)
+
+
+@pytest.mark.parametrize("draw", [wf.plot.waterfall, wf.plot.force])
+def test_words_are_labelled_without_a_value(draw):
+    why = wf.lime_text(lambda batch: [len(text) for text in batch], ["not not"], method="shap")
+    shown = texts(draw(why))
+    assert any("not (2)" in text for text in shown)
+    assert not any("= 1" in text for text in shown)
+
+
+def test_wide_ticks_give_way_to_the_label_of_a_strip():
+    rows = pl.DataFrame({"income": np.append(np.linspace(0, 530_000, 99), 123_456_789)})
+    explainer, file = wf.Explainer(pl.col("income").log1p(), rows), io.StringIO()
+    wf.plot.partial_dependence(explainer.partial_dependence(rows, "income")).save(file, "svg")
+    # Vega hides a label by its opacity.
+    assert 'opacity="1">123,456,789<' in file.getvalue()

@@ -130,8 +130,8 @@ def term_name(line: Mapping[str, Any]) -> str:
 
 
 def term_label(line: Mapping[str, Any]) -> str:
-    """The name of a view's line with the row's values: `age = 54`."""
-    if line["feature"] == OTHER:
+    """The name of a view's line with the row's values: `age = 54`. A word stands alone."""
+    if line["feature"] == OTHER or "word" in line:
         return term_name(line)
     if is_shift(line):
         means = [line["mean_before"], line["mean_after"]]

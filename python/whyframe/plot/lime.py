@@ -18,12 +18,15 @@ from whyframe.plot.labels import (
     row_name,
     term_label,
 )
+from whyframe.plot.shortening import shortened
 from whyframe.views.importance import check_top
 from whyframe.views.long_frame import Why, check_columns, check_unique, read, settle, take_census
 from whyframe.views.waterfall import pick_rows
 
 #: The columns that LIME adds to the long frame.
 FIT = ("condition", "local_prediction", "r2", "probability")
+#: Letters in a feature's name, and in a bar's whole label.
+_LONGEST_NAME, _LONGEST_LABEL = 36, 72
 
 
 def lime(why: Why, rows: object = None, *, top: int | None = 10) -> Figure:
@@ -110,15 +113,24 @@ def effects(line: Mapping[str, Any]) -> tuple[str, str]:
     return ("supports", "contradicts") if is_label else ("raises", "lowers")
 
 
+def _labels(story: pl.DataFrame) -> list[str]:
+    """Conditions in which a long name gives way, so that the numbers stay whole."""
+    short = shortened(story["feature"], _LONGEST_NAME)
+    pairs = story.select("feature", "condition").iter_rows()
+    return [condition.replace(name, short.get(name, name), 1) for name, condition in pairs]
+
+
 def _bars(whole: pl.DataFrame, top: int | None) -> Figure:
     story = whole[:top]
     first = story.row(0, named=True)
     up, down = effects(first)
     contribution, margin = pl.col("contribution"), style.WHISKER * pl.col("std_error").fill_null(0)
+    labels = _labels(story)
     bars = story.select(
         "contribution",
         "std_error",
         "condition",
+        label=pl.Series(labels),
         text=pl.Series(amounts(story["contribution"], signed=True)),
         effect=pl.when(contribution >= 0).then(pl.lit(up)).otherwise(pl.lit(down)),
         low=contribution - margin,
@@ -135,9 +147,9 @@ def _bars(whole: pl.DataFrame, top: int | None) -> Figure:
     chart = alt.Chart(bars).encode(
         x=alt.X("contribution:Q", stack=None, scale=scale, axis=axis),
         y=alt.Y(
-            "condition:N",
-            scale=alt.Scale(domain=bars["condition"].to_list()),
-            axis=style.name_axis(names=bars["condition"].to_list()),
+            "label:N",
+            scale=alt.Scale(domain=labels),
+            axis=style.name_axis(names=labels, longest=_LONGEST_LABEL),
         ),
     )
     color = alt.Color(

@@ -26,6 +26,8 @@ _LONG = 4
 _FENCE = 1.5
 #: A strip's width, as a share of the bulk's.
 _STRIP = 0.14
+#: A digit's width, as a share of the narrowest axis.
+_DIGIT = 0.02
 _MONTH = 30.44 * DAY
 _CLOCK_STEPS = (1, 2, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 7200, 10800, 21600, 43200)
 _DAY_STEPS = (DAY, 2 * DAY, 7 * DAY, 14 * DAY)
@@ -129,13 +131,19 @@ class Ruler:
             }
         else:
             ticks = _time_ticks(first, last, self.unit, min(most, 5))
+        digit = _DIGIT * (self.ends[1] - self.ends[0])
         for place, end, edge in zip(
             self.ends, (self.least, self.most), (self.low, self.high), strict=True
         ):
             if end != edge:
-                ticks[place] = (
-                    number(end, 3) if self.unit == "number" else unit_text(end, self.unit)
-                )
+                label = number(end, 3) if self.unit == "number" else unit_text(end, self.unit)
+                # Of two labels that overlap, Vega would drop the later, which may be this one.
+                ticks = {
+                    at: text
+                    for at, text in ticks.items()
+                    if abs(at - place) > digit * (len(text) + len(label)) / 2
+                }
+                ticks[place] = label
         return dict(sorted(ticks.items()))
 
     def axis(
