@@ -1,5 +1,6 @@
 """Which of a model's outputs are explained, and under what labels."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -30,7 +31,11 @@ class Outputs:
         count = 2 if binary else model.n_outputs
         if labels is not None:
             names = tuple(map(label_text, as_list(labels)))
-            if len(set(names)) != count or len(names) != count:
+            if repeated := [name for name, times in Counter(names).items() if times > 1]:
+                raise WhyframeError(
+                    f"labels= repeats {listing(repeated)}. Give one distinct label for each output."
+                )
+            if len(names) != count:
                 kind = "classes" if model.classifier else "outputs"
                 raise WhyframeError(
                     f"labels= has {listing(names)}, but the model has {count} {kind}. "

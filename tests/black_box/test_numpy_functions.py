@@ -13,6 +13,7 @@ ROWS = pl.DataFrame(np.random.default_rng(0).normal(size=(9, 2)))
         lambda x: x.dot([1, 1]),
         lambda x: x.sum(axis=1),
         lambda x: x.astype(np.float32)[:, 0],
+        lambda x: [row[0] * row[1] for row in x],
         lambda x: (x**2).mean(1),
     ],
 )

@@ -149,3 +149,10 @@ def test_each_occurrence_of_a_word_is_a_player_of_its_own():
     assert merged.filter(feature="not").select("value", "contribution").rows() == [(2, -1)]
     assert wf.lime_text(model, "not bad, not good", samples=50).height == 3
     assert wf.lime_text(model, "not bad, not good", samples=50, players="positions").height == 4
+
+
+def test_a_repeated_label_is_named_among_a_thousand():
+    labels = [f"class {at}" for at in range(1_000)]
+    labels[134] = labels[517] = "crane"
+    with pytest.raises(wf.WhyframeError, match="repeats 'crane'"):
+        wf.lime_text(lambda texts: np.ones((len(texts), 1_000)), "a tall bird", labels=labels)
