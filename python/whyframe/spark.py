@@ -70,7 +70,9 @@ def shap(
     # Explaining no rows finds the result's columns, and most mistakes, before any job starts.
     options = {**options, "id": id, "keep": keep, "progress": False}
     lines = explainer.shap(pl.DataFrame(rows.limit(0).toArrow()), **options)
-    carried = {"row": rows.schema[id].dataType} | {own: rows.schema[own].dataType for own in keep}
+    carried = {"row": rows.schema[id].dataType} | {
+        name: rows.schema[name].dataType for name in keep
+    }
     numbers: dict[object, Any] = {pl.Float64: types.DoubleType(), pl.Float32: types.FloatType()}
     schema = types.StructType()
     for name, dtype in lines.schema.items():
@@ -150,8 +152,8 @@ class _OnPartition:
 
 def _in_spark_types(lines: pa.Table, carried: dict[str, pa.DataType]) -> pa.Table:
     """Carried columns go back in the types that they came in, and labels as plain strings."""
-    own = {pa.large_string(): pa.string()}
-    types = {at.name: carried.get(at.name, own.get(at.type, at.type)) for at in lines.schema}
+    plain = {pa.large_string(): pa.string()}
+    types = {at.name: carried.get(at.name, plain.get(at.type, at.type)) for at in lines.schema}
     return lines.cast(pa.schema(types))
 
 

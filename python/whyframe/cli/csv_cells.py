@@ -197,7 +197,7 @@ def lossless_types(cells: pl.LazyFrame) -> list[pl.DataType]:
 
     names = cells.collect_schema().names()
     found = cells.select(fits(pl.col(name)).alias(name) for name in names).collect().row(0)
-    return [dtypes[own.index(True)] if any(own) else pl.String() for own in found]
+    return [dtypes[fitting.index(True)] if any(fitting) else pl.String() for fitting in found]
 
 
 def typed(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:

@@ -189,6 +189,6 @@ def _json_object(option: str, text: str | bytes) -> dict[str, Any]:
         found = json.loads(text)
     except ValueError as error:
         raise WhyframeError(f"{option} is not valid JSON ({error}). {remedy}") from error
-    if not isinstance(found, dict) or not all(isinstance(own, list) for own in found.values()):
+    if not isinstance(found, dict) or not all(isinstance(items, list) for items in found.values()):
         raise WhyframeError(f"{option} has the wrong shape. {remedy}")
     return found

@@ -227,8 +227,8 @@ class EstimatorInput:
             with warnings.catch_warnings():
                 # scikit-learn only warns if it was fitted on another kind of table.
                 warnings.filterwarnings("error", ".*feature names")
-                own = function(self._table(rows, Translation("polars")))
-            return same_results(result, own) is not None
+                on_polars = function(self._table(rows, Translation("polars")))
+            return same_results(result, on_polars) is not None
         except Exception:  # Then it is not what the model was fitted on.
             return False
 
@@ -236,7 +236,7 @@ class EstimatorInput:
         if self.names is not None:
             # LightGBM's names have lost their spaces, which another member may still need.
             pairs = zip(columns, self.names, strict=True)
-            return [name if name.replace(" ", "_") == own else own for name, own in pairs]
+            return [name if name.replace(" ", "_") == fitted else fitted for name, fitted in pairs]
         if self.form is not None and self.form.headers is not None:
             return self.form.headers
         # scikit-learn warns of names that it did not see in fitting.

@@ -100,10 +100,12 @@ class Closeness:
         shown = subject.game.cache.get(
             "shown background", lambda: subject.model.display_columns(background)
         )
-        own, other = zip(*map(in_one_type, subject.model.display_columns(rows), shown), strict=True)
+        given, other = zip(
+            *map(in_one_type, subject.model.display_columns(rows), shown), strict=True
+        )
         types = ("closeness", *(column.dtype for column in other))
         reference = subject.game.cache.get(types, lambda: _Reference.of(other, self.counts))
-        sides = (column_keys(own), reference.place(own)), (reference.keys, reference.places)
+        sides = (column_keys(given), reference.place(given)), (reference.keys, reference.places)
         _native.squared_distances(*sides, squared)
         return squared
 

@@ -63,7 +63,7 @@ class Maple:
     def _best(self, basis: Basis, judges: Integers) -> Regression:
         """The leading features whose local fits best predict rows that are left out of them."""
         at_roots = np.zeros(basis.player.max() + 1)
-        for tree in (own.tree_ for own in self._forest if own.tree_.node_count > 1):
+        for tree in (member.tree_ for member in self._forest if member.tree_.node_count > 1):
             at_roots[basis.player[tree.feature[0]]] += tree.impurity[0]
         overall = np.bincount(basis.player, self._forest.feature_importances_)
         ranked = np.lexsort((-overall, -at_roots))

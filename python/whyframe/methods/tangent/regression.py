@@ -45,17 +45,22 @@ class Basis:
         #: How many rows each background row stands for.
         self.counts = subject.game.require_background("A tangent").counts
         self.size = round(self.counts.sum())
-        self.ordered = {at: own for at, own in enumerate(self.columns) if isinstance(own, Ordered)}
+        self.ordered = {
+            at: column for at, column in enumerate(self.columns) if isinstance(column, Ordered)
+        }
         #: For each column, the codes that have indicators, and their shares of the background.
         self._indicated: list[tuple[Integers, Floats]] = []
         most = min(_MOST_LEVELS, max(2, self.size // 10))
-        for column, own in zip(self.columns, shown, strict=True):
-            counts = np.bincount(column.codes(own), self.counts)
+        for column, cells in zip(self.columns, shown, strict=True):
+            counts = np.bincount(column.codes(cells), self.counts)
             if isinstance(column, Ordered):
                 counts[0] = 0  # A number that is present needs none.
             codes = np.argsort(-counts, kind="stable")[: min(most, np.count_nonzero(counts))]
             self._indicated.append((codes, counts[codes] / self.counts.sum()))
-        sources = [*self.ordered, *(at for at, own in enumerate(self._indicated) for _ in own[0])]
+        sources = [
+            *self.ordered,
+            *(at for at, indicated in enumerate(self._indicated) for _ in indicated[0]),
+        ]
         if len(sources) > min(MOST_REGRESSORS, MOST_CELLS // background.height):
             raise WhyframeError(
                 f"The background has {background.height:,} rows of {len(sources):,} numbers and "
@@ -81,9 +86,11 @@ class Basis:
         """(regressors, rows). What the background never had is put at its mean."""
         shown = self._model.display_columns(rows)
         lines = [column.standardised(shown[at])[None] for at, column in self.ordered.items()]
-        for column, own, (codes, shares) in zip(self.columns, shown, self._indicated, strict=True):
+        for column, cells, (codes, shares) in zip(
+            self.columns, shown, self._indicated, strict=True
+        ):
             if len(codes):
-                found = column.codes(own)
+                found = column.codes(cells)
                 seen = column.seen(found) if isinstance(column, Labelled) else True
                 lines.append(((found == codes[:, None]) - shares[:, None]) * seen * _INDICATOR)
         return np.vstack(lines)

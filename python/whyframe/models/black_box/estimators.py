@@ -244,9 +244,11 @@ def _classes(source: Any) -> tuple[str, ...] | None:
 def _classes_of_targets(source: Any) -> tuple[str, ...]:
     """The outputs of a classifier of several targets, unless each has just two classes."""
     targets = getattr(source, "classes_", None)
-    if targets is None or all(len(own) == 2 for own in targets):
+    if targets is None or all(len(classes) == 2 for classes in targets):
         return ()
-    return tuple(f"{at}={label_text(label)}" for at, own in enumerate(targets) for label in own)
+    return tuple(
+        f"{at}={label_text(label)}" for at, classes in enumerate(targets) for label in classes
+    )
 
 
 def _stated_width(source: Any, classes: tuple[str, ...] | None, competing: bool) -> int:

@@ -23,11 +23,11 @@ _POLARS_NOTE = (
 def as_expressions(source: object) -> list[pl.Expr]:
     """One expression, a list of them or a dict of them by label. Empty for anything else."""
     if isinstance(source, Mapping):
-        if all(isinstance(own, pl.Expr) for own in source.values()):
-            return [own.alias(str(label)) for label, own in source.items()]
+        if all(isinstance(expression, pl.Expr) for expression in source.values()):
+            return [expression.alias(str(label)) for label, expression in source.items()]
         return []
     several: list[Any] = list(source) if isinstance(source, list | tuple) else [source]
-    return several if all(isinstance(own, pl.Expr) for own in several) else []
+    return several if all(isinstance(expression, pl.Expr) for expression in several) else []
 
 
 @dataclass(frozen=True)
@@ -40,11 +40,13 @@ class _Select:
 
 def read_expressions(expressions: Sequence[pl.Expr], options: ReadOptions) -> BlackBox:
     """The features are the columns that the expressions name, or all if they use a selector."""
-    if not any(own.meta.has_multiple_outputs() for own in expressions):
-        names = [own.meta.output_name() for own in expressions]
+    if not any(expression.meta.has_multiple_outputs() for expression in expressions):
+        names = [expression.meta.output_name() for expression in expressions]
         if len(set(names)) < len(names):
-            expressions = [own.alias(str(at)) for at, own in enumerate(expressions)]
-        read = dict.fromkeys(name for own in expressions for name in own.meta.root_names())
+            expressions = [expression.alias(str(at)) for at, expression in enumerate(expressions)]
+        read = dict.fromkeys(
+            name for expression in expressions for name in expression.meta.root_names()
+        )
         if options.features is None and read:
             order = options.columns or ()
             features = dict.fromkeys([*(name for name in order if name in read), *read])

@@ -37,27 +37,40 @@ class Layout:
         self.places = {position: at if named else position for at, position in enumerate(fitted)}
 
         combinations = [statistic.table.combination for statistic in saved.statistics]
-        hashed = {at for own in combinations for at in (*own.levels, *dict(own.equal))}
-        tested = {at for own in combinations for at in dict(own.above)}
-        read = [own for at, own in saved.numbers.items() if len(own.cuts) or at in tested]
-        read += [own for at, own in saved.categoricals.items() if len(own.cuts) or at in hashed]
+        hashed = {
+            at
+            for combination in combinations
+            for at in (*combination.levels, *dict(combination.equal))
+        }
+        tested = {at for combination in combinations for at in dict(combination.above)}
+        read = [
+            feature for at, feature in saved.numbers.items() if len(feature.cuts) or at in tested
+        ]
+        read += [
+            feature
+            for at, feature in saved.categoricals.items()
+            if len(feature.cuts) or at in hashed
+        ]
         #: The encoded column of each feature that is read, by position in fitting.
-        self.columns = {own.position: at for at, own in enumerate(read or listed[:1])}
+        self.columns = {feature.position: at for at, feature in enumerate(read or listed[:1])}
 
     def features(self) -> list[Feature]:
         return [*self.saved.numbers.values(), *self.saved.categoricals.values()]
 
     def parts(self, table: Table) -> tuple[Part, ...]:
         numbers, categoricals = self.saved.numbers, self.saved.categoricals
-        own, columns = table.combination, self.columns
-        require(own.levels, "a target statistic has no categorical feature")
+        combination, columns = table.combination, self.columns
+        require(combination.levels, "a target statistic has no categorical feature")
         return (
-            *(Part(columns[categoricals[at].position]) for at in own.levels),
+            *(Part(columns[categoricals[at].position]) for at in combination.levels),
             *(
                 Part(columns[numbers[at].position], border, numbers[at].missing_high)
-                for at, border in own.above
+                for at, border in combination.above
             ),
-            *(Part(columns[categoricals[at].position], equals=level) for at, level in own.equal),
+            *(
+                Part(columns[categoricals[at].position], equals=level)
+                for at, level in combination.equal
+            ),
         )
 
 
@@ -74,12 +87,12 @@ class Cuts:
     @staticmethod
     def of(layout: Layout, statistic_columns: Sequence[int]) -> "Cuts":
         saved, features = layout.saved, layout.features()
-        thresholds = [own.cuts for own in features]
-        thresholds += [np.arange(len(own.borders)) for own in saved.statistics]
+        thresholds = [feature.cuts for feature in features]
+        thresholds += [np.arange(len(statistic.borders)) for statistic in saved.statistics]
         counts = list(map(len, thresholds))
         owners = np.arange(len(counts)).repeat(counts)
-        columns = [layout.columns.get(own.position, 0) for own in features]
-        high = [at for at, own in enumerate(features) if own.missing_high]
+        columns = [layout.columns.get(feature.position, 0) for feature in features]
+        high = [at for at, feature in enumerate(features) if feature.missing_high]
         return Cuts(
             np.array([*columns, *statistic_columns])[owners],
             np.concatenate(thresholds, dtype=np.float64),
@@ -114,8 +127,8 @@ class Cuts:
 def assemble(layout: Layout, options: ReadOptions) -> TreeModel:
     saved = layout.saved
     width = len(saved.bias)
-    require(all(own.value.shape[1] == width for own in saved.trees), "its trees' outputs differ")
-    if options.columns is None and saved.trees and not any(own.cover[0] for own in saved.trees):
+    require(all(tree.value.shape[1] == width for tree in saved.trees), "its trees' outputs differ")
+    if options.columns is None and saved.trees and not any(tree.cover[0] for tree in saved.trees):
         raise WhyframeError(
             "The CatBoost model has no training counts in its leaves, so it needs a background: "
             "pass some training rows as Explainer(model, background)."
@@ -123,7 +136,7 @@ def assemble(layout: Layout, options: ReadOptions) -> TreeModel:
     lookups, statistic_columns = _lookups(layout)
     read = [layout.places[position] for position in layout.columns]
     encoder = StatisticsEncoder(_codings(layout), read, lookups)
-    single = {layout.columns.get(own.position) for own in saved.numbers.values()}
+    single = {layout.columns.get(feature.position) for feature in saved.numbers.values()}
     cuts, outputs = Cuts.of(layout, statistic_columns), meaning(saved)
     return TreeModel(
         features=Features(layout.names, encoder.features()),
@@ -146,7 +159,11 @@ def _lookups(layout: Layout) -> tuple[list[Lookup], list[int]]:
     for at, statistic in enumerate(layout.saved.statistics):
         sharing.setdefault(statistic.table, {})[at] = statistic
     lookups = [
-        Lookup(layout.parts(table), table.keys, np.stack([own.bins() for own in shared.values()]))
+        Lookup(
+            layout.parts(table),
+            table.keys,
+            np.stack([statistic.bins() for statistic in shared.values()]),
+        )
         for table, shared in sharing.items()
     ]
     order = [at for shared in sharing.values() for at in shared]

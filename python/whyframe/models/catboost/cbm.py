@@ -65,21 +65,23 @@ def _parse(content: memoryview) -> Saved:
     model = core.record(1)
     if texts := model.records(_TEXTS) + model.records(_EMBEDDINGS):
         raise TextFeatures(*(text.text(2) or text.number(1) for text in texts))
-    hashes = {own.number(0, default=-1): own.array(1, "<u4") for own in model.records(_ONE_HOTS)}
+    hashes = {
+        record.number(0, default=-1): record.array(1, "<u4") for record in model.records(_ONE_HOTS)
+    }
     numbers = {
-        own.number(1, default=-1): Feature(
-            own.number(2, default=-1),
-            own.text(4),
-            own.array(3, "<f4"),
-            own.number(5, "b") == _NAN_IS_HIGH,
+        record.number(1, default=-1): Feature(
+            record.number(2, default=-1),
+            record.text(4),
+            record.array(3, "<f4"),
+            record.number(5, "b") == _NAN_IS_HIGH,
         )
-        for own in model.records(_NUMBERS)
+        for record in model.records(_NUMBERS)
     }
     categoricals = {
-        (index := own.number(0, default=-1)): Feature(
-            own.number(1, default=-1), own.text(2), hashes.get(index, np.empty(0))
+        (index := record.number(0, default=-1)): Feature(
+            record.number(1, default=-1), record.text(2), hashes.get(index, np.empty(0))
         )
-        for own in model.records(_CATEGORICALS)
+        for record in model.records(_CATEGORICALS)
     }
     statistics = model.records(_STATISTICS)
     tables = dict(_tables(rest)) if statistics else {}
@@ -89,7 +91,7 @@ def _parse(content: memoryview) -> Saved:
     return Saved(
         numbers,
         categoricals,
-        [_statistic(own, tables) for own in statistics],
+        [_statistic(record, tables) for record in statistics],
         trees,
         model.number(_SCALE, "d", 1.0),
         model.array(_BIASES, "<f8").tolist() or [model.number(_BIAS, "d")] * width,
@@ -122,19 +124,19 @@ def _trees(model: Record) -> Iterator[Shape]:
     leaves = model.array(_LEAVES, "<i4") // values.shape[1]
     start = first = 0
     for size in model.array(_SIZES, "<u4").tolist():
-        own = slice(start, start := start + size)
+        nodes = slice(start, start := start + size)
         if start > len(splits):
             raise ValueError("a tree has more splits than the model")
         if len(steps):
             # A step of 0 leads to the node's own leaf, which gets a node in a second half.
-            left, right = np.arange(size) + np.where(steps[own], steps[own], size).T
-            left[~steps[own].any(axis=1)] = -1
-            none, held = np.full(size, -1), np.tile(leaves[own], 2)
+            left, right = np.arange(size) + np.where(steps[nodes], steps[nodes], size).T
+            left[~steps[nodes].any(axis=1)] = -1
+            none, held = np.full(size, -1), np.tile(leaves[nodes], 2)
             sides = np.append(left, none), np.append(right, none)
-            yield linked(np.tile(splits[own], 2), *sides, values[held], weights[held])
+            yield linked(np.tile(splits[nodes], 2), *sides, values[held], weights[held])
         else:
             held_leaves = slice(first, first := first + (1 << size))
-            yield oblivious(splits[own], values[held_leaves], weights[held_leaves])
+            yield oblivious(splits[nodes], values[held_leaves], weights[held_leaves])
     if start != len(splits) or (not len(steps) and first != len(values)):
         raise ValueError("its trees do not use all its splits and leaves")
 
@@ -171,12 +173,12 @@ def _tables(content: memoryview) -> Iterator[tuple[_Identity, Table]]:
 
 
 def _statistic(feature: Record, tables: Mapping[_Identity, Table]) -> Statistic:
-    own = feature.record(0)
+    ctr = feature.record(0)
     return Statistic(
-        tables[_identity(own.record(0))],
-        own.number(1),
-        (own.number(2, "f"), own.number(3, "f", 1.0)),
-        own.number(4, "f"),
-        own.number(5, "f", 1.0),
+        tables[_identity(ctr.record(0))],
+        ctr.number(1),
+        (ctr.number(2, "f"), ctr.number(3, "f", 1.0)),
+        ctr.number(4, "f"),
+        ctr.number(5, "f", 1.0),
         feature.array(1, "<f4"),
     )

@@ -54,5 +54,5 @@ def _holds(table: Table, hashes: list[int]) -> NDArray[np.bool_]:
     is_key = np.array([[1] * len(table.keys) + [0]], np.uint8)
     lookup = Lookup(tuple(map(Part, range(len(terms)))), table.keys, is_key)
     found = np.empty((1, terms[0].size), np.uint8)
-    _native.HashTables([lookup]).fill([pl.Series(own.ravel()) for own in terms], found)
+    _native.HashTables([lookup]).fill([pl.Series(term.ravel()) for term in terms], found)
     return np.asarray(found.reshape(len(hashes), -1).any(axis=1))

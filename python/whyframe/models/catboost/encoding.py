@@ -141,7 +141,7 @@ class StatisticsEncoder(Encoder):
             return columns
         bins = np.empty((len(self.sources) - len(columns), rows.height), np.uint8)
         self._tables.fill(columns, bins)
-        return columns + [pl.Series(own) for own in bins]
+        return columns + [pl.Series(line) for line in bins]
 
     def features(self) -> Sequence[Feature]:
         codings = map(self.codings.get, range(max(self.codings) + 1))

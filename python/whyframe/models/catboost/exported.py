@@ -23,28 +23,30 @@ def parse(content: bytes) -> Saved:
     model = json.loads(content)
     features, info = model["features_info"], model.get("model_info") or {}
     numbers = {
-        own["feature_index"]: Feature(
-            own["flat_feature_index"],
-            _name(own),
-            np.array(own["borders"] or [], np.float32),
-            own["nan_value_treatment"] == "AsTrue",
+        entry["feature_index"]: Feature(
+            entry["flat_feature_index"],
+            _name(entry),
+            np.array(entry["borders"] or [], np.float32),
+            entry["nan_value_treatment"] == "AsTrue",
         )
-        for own in features.get("float_features", [])
+        for entry in features.get("float_features", [])
     }
     categoricals = {
-        own["feature_index"]: Feature(
-            own["flat_feature_index"],
-            _name(own),
-            np.array(own.get("values") or [], np.int64).astype(np.uint32),
+        entry["feature_index"]: Feature(
+            entry["flat_feature_index"],
+            _name(entry),
+            np.array(entry.get("values") or [], np.int64).astype(np.uint32),
         )
-        for own in features.get("categorical_features", [])
+        for entry in features.get("categorical_features", [])
     }
     if "trees" in model:
         trees = [_nested(tree) for tree in model["trees"]]
     else:
         trees = [_oblivious(tree) for tree in model["oblivious_trees"] or []]
-    tables = {name: _table(name, own) for name, own in (model.get("ctr_data") or {}).items()}
-    statistics = [_statistic(own, tables[own["identifier"]]) for own in features.get("ctrs", [])]
+    tables = {name: _table(name, entry) for name, entry in (model.get("ctr_data") or {}).items()}
+    statistics = [
+        _statistic(entry, tables[entry["identifier"]]) for entry in features.get("ctrs", [])
+    ]
     _check_complete(statistics, info.get("params", {}))
     scale, bias = model.get("scale_and_bias", (1.0, None))
     if not isinstance(bias, list):
@@ -55,7 +57,7 @@ def parse(content: bytes) -> Saved:
         statistics,
         trees,
         float(scale),
-        [float(own) for own in bias],
+        [float(number) for number in bias],
         info.get("params", {}),
         info.get("class_params") or info.get("multiclass_params") or {},
         info.get("binclass_probability_threshold"),
@@ -64,16 +66,19 @@ def parse(content: bytes) -> Saved:
 
 def _check_complete(statistics: list[Statistic], params: dict[str, Any]) -> None:
     """JSON keeps one table for a combination and kind, even if several targets each had one."""
-    users = Counter(own.table for own in statistics if own.table.kind not in COUNTERS)
+    users = Counter(
+        statistic.table for statistic in statistics if statistic.table.kind not in COUNTERS
+    )
     if max(users.values(), default=0) < 2:
         return
     options = params.get("cat_feature_params", {})
     lists = [options.get("simple_ctrs", []), options.get("combinations_ctrs", [])]
     lists += (options.get("per_feature_ctrs") or {}).values()
     cuts = (
-        {(own["ctr_type"], str(own.get("target_binarization"))) for own in one} for one in lists
+        {(entry["ctr_type"], str(entry.get("target_binarization"))) for entry in one}
+        for one in lists
     )
-    if has_several_targets(params) or any(len(own) > len(dict(own)) for own in cuts):
+    if has_several_targets(params) or any(len(kinds) > len(dict(kinds)) for kinds in cuts):
         raise WhyframeError(
             "The CatBoost model has statistics of several targets, or of one target cut in several "
             "ways, and its JSON file does not hold them all. Save it as .cbm, or pass the object."
@@ -130,12 +135,12 @@ def _table(identifier: str, table: dict[str, Any]) -> Table:
     return Table(combination, base["type"], keys[filled], counts[filled], denominator)
 
 
-def _statistic(own: dict[str, Any], table: Table) -> Statistic:
+def _statistic(entry: dict[str, Any], table: Table) -> Statistic:
     return Statistic(
         table,
-        own["target_border_idx"],
-        (own["prior_numerator"], own["prior_denomerator"]),
-        own["shift"],
-        own["scale"],
-        np.array(own["borders"], np.float32),
+        entry["target_border_idx"],
+        (entry["prior_numerator"], entry["prior_denomerator"]),
+        entry["shift"],
+        entry["scale"],
+        np.array(entry["borders"], np.float32),
     )

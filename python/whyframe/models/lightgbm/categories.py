@@ -235,7 +235,7 @@ class PandasEncoder(Encoder):
     def _read(self, kinds: Sequence[Kind], names: Sequence[str]) -> _Reading:
         codings, owners = [], {}
         for at, options in enumerate(_best_options(self._evidence(dict(enumerate(kinds))))):
-            choices = [None if own is None else self.lists[own] for own in options]
+            choices = [None if option is None else self.lists[option] for option in options]
             if len(set(choices)) > 1:
                 if self.columns[at].given is None and any(
                     _recodes(labels, kinds[at]) for labels in choices
@@ -244,13 +244,13 @@ class PandasEncoder(Encoder):
                 choices = [None]
             codings.append(self.columns[at].coding(choices[0]))
             if choices[0] is not None and self.columns[at].given is None:
-                owners[at] = next(own for own in options if own is not None)
+                owners[at] = next(option for option in options if option is not None)
         rivals = [
-            (self.lists[own], at, rival)
-            for at, own in owners.items()
-            if kinds[at] == "number" and _recodes(self.lists[own], "number")
+            (self.lists[option], at, rival)
+            for at, option in owners.items()
+            if kinds[at] == "number" and _recodes(self.lists[option], "number")
             for rival, possible in enumerate(self._possible)
-            if own in possible
+            if option in possible
             and rival not in owners
             and kinds[rival] == "number"
             and self.columns[rival].highest > 0
@@ -263,7 +263,7 @@ class PandasEncoder(Encoder):
         highest = np.array([column.highest for column in self.columns])
         declared = np.array([column.categorical for column in self.columns])
         kind = np.array([kinds.get(at, "unknown") for at in range(len(self.columns))])
-        given = {at: _texts(own.given) for at, own in enumerate(self.columns) if own.given}
+        given = {at: _texts(column.given) for at, column in enumerate(self.columns) if column.given}
         scores = np.empty((len(self.lists), len(self.columns)))
         for score, labels in zip(scores, self.lists, strict=True):
             same = (kind == _kind_of_labels(labels)) & (kind != "number")
@@ -327,6 +327,6 @@ def _best_options(scores: Floats) -> list[list[int | None]]:
     owns = before[:-1, :-1] + scores + after[1:, 1:] == best
     passed = (before[:, :-1] + after[:, 1:] == best).any(axis=0)
     return [
-        [*np.flatnonzero(own).tolist(), *[None] * is_passed]
-        for own, is_passed in zip(owns.T, passed.tolist(), strict=True)
+        [*np.flatnonzero(owned).tolist(), *[None] * is_passed]
+        for owned, is_passed in zip(owns.T, passed.tolist(), strict=True)
     ]

@@ -89,7 +89,7 @@ def _model(
 
 def averaged(estimator: Any) -> TreeModel:
     members = getattr(estimator, "estimators_", [estimator])
-    levels = {at: len(own) for at, own in columns.fitted_labels(estimator).items()}
+    levels = {at: len(labels) for at, labels in columns.fitted_labels(estimator).items()}
     targets, places, labels = _leaf_entries(estimator)
     trees = [
         cart_tree(member, member.tree_.value[:, targets, places] / len(members), levels)

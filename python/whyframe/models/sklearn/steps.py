@@ -226,7 +226,9 @@ class Tracer:
         elif type(step) is FeatureUnion:
             members = (member for _, member in step.transformer_list if member != "drop")
             return [
-                out for own in members for out in self.chain(_flatten(own), columns, None, names)
+                out
+                for member in members
+                for out in self.chain(_flatten(member), columns, None, names)
             ]
         else:
             check_fitted(step)

@@ -42,7 +42,7 @@ def join(members: Sequence[TreeModel]) -> TreeModel:
         for tree in map(copy.copy, member.trees):
             tree.input, tree.output = tree.input + len(inputs), output
             trees.append(tree)
-        inputs += [replace(own, column=own.column + starts[output]) for own in member.inputs]
+        inputs += [replace(input, column=input.column + starts[output]) for input in member.inputs]
     checks = [member.reference for member in members if isinstance(member.reference, Reference)]
     return replace(
         first,

@@ -85,21 +85,21 @@ class Layout:
 
         trees = []
         for at, (start, stop) in enumerate(pairwise(bounds.tolist())):
-            own, tree = slice(start, stop), self._trees[at]
-            value = values[own]
+            span, tree = slice(start, stop), self._trees[at]
+            value = values[span]
             if int(tree["tree_param"]["size_leaf_vector"]) > 1:
-                value = self._vectors(tree, left[own], right[own]) * self._weights[at]
+                value = self._vectors(tree, left[span], right[span]) * self._weights[at]
             trees.append(
                 Tree(
-                    left=first[own],
-                    right=second[own],
-                    input=features[own],
-                    threshold=thresholds[own],
-                    missing_left=missing_left[own],
-                    cover=covers[own],
+                    left=first[span],
+                    right=second[span],
+                    input=features[span],
+                    threshold=thresholds[span],
+                    missing_left=missing_left[span],
+                    cover=covers[span],
                     value=value,
                     output=range(self._width).index(self.model["tree_info"][at]),
-                    sets=_sets(tree, listed[own], never[own]) if special[at] else None,
+                    sets=_sets(tree, listed[span], never[span]) if special[at] else None,
                 )
             )
         has_vectors = trees[0].value.size > sizes[0]
