@@ -61,6 +61,7 @@ def _compare(
     peer: str = "shap",
     target: tuple[float, float] | None = None,
     exact: bool = False,
+    truth_budget: int = TRUTH_BUDGET,
     **options: Any,
 ) -> None:
     """`target` is the most error, and the least ratio to shap or the most predictions a row."""
@@ -71,7 +72,7 @@ def _compare(
     def explain(rows: pl.DataFrame, **options: Any) -> pl.DataFrame:
         return wf.Explainer(model, background, scale="response").shap(rows, **options)
 
-    best = {"method": "exact"} if exact else {"method": "sampling", "budget": TRUTH_BUDGET}
+    best = {"method": "exact"} if exact else {"method": "sampling", "budget": truth_budget}
     truth = explain(checked, seed=1, **best)["contribution"].to_numpy()
     ours = measure(lambda: explain(rows, **options), ROWS)
     found = ours.result.filter(pl.col("row") < CHECKED_ROWS)
@@ -121,7 +122,9 @@ def run() -> None:
 
     crime = data.public("crime")
     high = crime[:, -1] > crime[:, -1].median()
-    _compare("Crime, 124 features", _fit(LGBMClassifier(**LIGHTGBM), crime[:, :-1], high, 800))
+    fitted = _fit(LGBMClassifier(**LIGHTGBM), crime[:, :-1], high, 800)
+    # The default is near the usual truth's budget here, so that would be no truth.
+    _compare("Crime, 124 features", fitted, truth_budget=20 * TRUTH_BUDGET)
     digits = load_digits()
     pixels = pl.DataFrame(digits.data, schema=list(digits.feature_names))
     fitted = _fit(LGBMClassifier(**LIGHTGBM), pixels, pl.Series(digits.target), 650)

@@ -10,6 +10,8 @@ EXAMPLES = [
     "whyframe explain model.txt 'flights/*.parquet' -o why.parquet --id flight --keep origin",
     "whyframe explain model.json applicants.csv -o reasons.csv --top 3 --direction up",
 ]
+#: Writing takes longer than explaining, so larger batches would only cost memory.
+_BATCH_ROWS = 1 << 16
 
 
 def add_arguments(command: ArgumentParser) -> None:
@@ -79,4 +81,5 @@ def run(options: Namespace) -> None:
         # The weights travel with the result, so that they can weigh its views.
         if options.weight in data.collect_schema():
             keep = tuple(dict.fromkeys([*keep, options.weight]))
-        write(run_lazily(subject, method, data, options.id, keep, options.progress, counted))
+        id, progress = options.id, options.progress
+        write(run_lazily(subject, method, data, id, keep, progress, counted, _BATCH_ROWS))

@@ -77,8 +77,12 @@ def run_lazily(
     keep: tuple[str, ...],
     progress: bool | None,
     counted: pl.LazyFrame | None = None,
+    most_rows: int = _MOST_ROWS,
 ) -> pl.LazyFrame:
-    """`counted` has as many rows as `data`, and is quick to count for the progress bar."""
+    """`counted` has as many rows as `data`, and is quick to count for the progress bar.
+
+    `most_rows` bounds a batch.
+    """
     columns = data.collect_schema().names()
     carried = [*keep] if id is None else [id, *keep]
     check_carried(carried, columns)
@@ -86,7 +90,8 @@ def run_lazily(
     rows = data.select(cs.by_index([at for at, name in enumerate(columns) if name in needed]))
     if counted is None and data.explain(optimized=False).startswith(("DF ", "Parquet ", "Ipc ")):
         counted = data
-    source = _Source(subject, method, rows.with_row_index(_POSITION), id, keep, progress, counted)
+    rows = rows.with_row_index(_POSITION)
+    source = _Source(subject, method, rows, id, keep, progress, counted, most_rows)
     schema = partial(_planned, source.no_lines().schema)
     return register_io_source(source, schema=schema, explain_name="whyframe")
 
@@ -107,6 +112,7 @@ class _Source:
     keep: tuple[str, ...]
     progress: bool | None
     counted: pl.LazyFrame | None
+    most_rows: int
 
     def __call__(
         self, columns: list[str] | None, wanted: pl.Expr | None, limit: int | None, _: int | None
@@ -189,7 +195,7 @@ class _Source:
                     while not wait([running], threads.PULSE).done:
                         yield empty
                     lines = running.result()
-                    size = _next_size(frame, lines)
+                    size = _next_size(frame, lines, self.most_rows)
                     if limit is not None:
                         lines_a_row = max(lines.height // frame.height, 1)
                         lines = lines.head(limit)
@@ -277,13 +283,13 @@ def _stretched(size: int) -> int:
     return size + size // 4
 
 
-def _next_size(rows: pl.DataFrame, lines: pl.DataFrame) -> int:
+def _next_size(rows: pl.DataFrame, lines: pl.DataFrame, most_rows: int) -> int:
     """As many rows as memory allows, judged by the last batch."""
     lines_a_row = max(-(-lines.height // rows.height), 1)
     # With a chunk for each feature, a line has only its contribution to itself.
     shares = rows.height >= _SECOND_ROWS and lines.n_chunks() == lines_a_row
     most_lines = _MOST_CELLS if shares else min(_MOST_LINES, _MOST_CELLS // lines.width)
-    most_rows = _MOST_ROWS if rows.height > _FIRST_ROWS else _SECOND_ROWS
+    most_rows = most_rows if rows.height > _FIRST_ROWS else _SECOND_ROWS
     return max(min(most_rows, most_lines // lines_a_row, _MOST_CELLS // rows.width), 1)
 
 
