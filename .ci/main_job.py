@@ -49,6 +49,10 @@ with tempfile.TemporaryDirectory() as folder:
     # The two features share the step from the average, 1, up to 4.
     for why in (explainer.shap(rows), explainer.shap(rows.lazy()), pl.read_parquet(out)):
         np.testing.assert_allclose(wf.importance(why).lazy().collect()["importance"], [1.5, 1.5])
-for name in ("py.typed", "_native.pyi", "reporting/page.html"):
+for name in (
+    "py.typed",
+    "_native.pyi",
+    *(f"reporting/page.{end}" for end in ("html", "css", "js")),
+):
     assert files("whyframe").joinpath(name).is_file(), name
 print(f"whyframe {wf.__version__} works on Python {sys.version.split()[0]}")
