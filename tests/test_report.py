@@ -324,6 +324,7 @@ def test_the_fullest_report_stays_under_5_mb(page, tmp_path):
     assert "left out: 1" in page.inner_text("body")
 
 
+@pytest.mark.browser
 def test_tables_of_extras_fit_a_printed_page(browser, tmp_path):
     name = "customer_<b>average</b>_monthly_balance_over_last_12_months"
     data = pl.DataFrame({name: np.linspace(1e4, 1e5, 20), "grade": ["low", "high"] * 10})
