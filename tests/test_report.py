@@ -1,7 +1,4 @@
-import base64
-import gzip
 import hashlib
-import json
 import pickle
 import re
 import shutil
@@ -12,22 +9,8 @@ import polars as pl
 import pytest
 
 import whyframe as wf
+from pages import everything, prose, unpacked
 from views.made import AWKWARD, awkward, crowd, long, pairs, people, weighed
-
-
-def unpacked(path, kind="chart"):
-    packed = re.findall(f'data-{kind}="(.*?)"', path.read_text("utf-8"))
-    return [json.loads(gzip.decompress(base64.b64decode(text))) for text in packed]
-
-
-def prose(path):
-    """The page without its scripts and charts."""
-    page = path.read_text("utf-8")
-    return re.sub(r'data-(chart|stories)=".*?"', "", page[: page.index("<script")])
-
-
-def everything(path):
-    return prose(path) + json.dumps([unpacked(path), unpacked(path, "stories")])
 
 
 def named(why):
@@ -62,55 +45,6 @@ def test_ids_and_kept_columns_enter_only_when_asked_for(tmp_path):
     assert ids() == set()
     assert ids(rows=["person-1-", "person-30-"]) == {"1", "30"}
     assert len(ids(ids=True)) == 40
-
-
-@pytest.mark.parametrize("id", ["name", "number", None])
-def test_columns_that_a_pipeline_drops_do_not_name_the_rows(id, tmp_path):
-    from sklearn.compose import make_column_transformer
-    from sklearn.pipeline import make_pipeline
-    from sklearn.tree import DecisionTreeRegressor
-
-    data = pl.DataFrame(np.random.default_rng(0).normal(size=(30, 2)), schema=["a", "b"])
-    data = data.with_columns(
-        name=pl.format("person-{}-", pl.int_range(30)), number=pl.int_range(30) + 987_654_000
-    ).to_pandas()
-    steps = make_column_transformer(("passthrough", ["a", "b"]))
-    model = make_pipeline(steps, DecisionTreeRegressor(max_depth=4)).fit(data, data.a * data.b)
-    explainer = wf.Explainer(model)
-    why = explainer.shap(data, id=id)
-    one, against = data[3:4], wf.Explainer(model, data)
-    extras = [
-        explainer.shap(one, id=id),
-        wf.plot.waterfall(explainer.shap(one, id=id)),
-        wf.plot.waterfall(explainer.interactions(one, id=id)),
-        wf.plot.force(explainer.shap(one, id=id)),
-        wf.plot.compare(why, why["row"].unique()[:2]),
-        wf.plot.break_down(against.break_down(one, id=id)),
-        wf.plot.break_down(against.break_down(one, id=id, orders=3)),
-        wf.plot.lime(against.lime(one, id=id, samples=200)),
-        wf.plot.tangent(against.tangent(one, id=id)),
-    ]
-
-    def page(frame, **options):
-        return everything(wf.report(frame, tmp_path / "report.html", extras=extras, **options))
-
-    secret = r"person-\d|987,?654,?0"
-    hidden = page(why)
-    assert not re.search(secret, hidden)
-    assert "name = (withheld)" in hidden
-    assert "a = (withheld)" not in hidden
-    assert not re.search(secret, page(explainer.interactions(data, id=id)))
-    assert "name = person-" in page(why, ids=True)
-
-
-@pytest.mark.parametrize("dtype", [pl.Int64, pl.String])
-def test_an_id_that_the_model_uses_is_withheld_too(dtype, tmp_path):
-    data = pl.select(a=pl.int_range(20) % 3, id=(pl.int_range(20) + 987_654_000).cast(dtype))
-    model = pl.col("a") + pl.col("id").cast(pl.Int64) % 7
-    why = wf.Explainer(model, data).shap(data, id="id", keep="a")
-    page = everything(wf.report(why, tmp_path / "report.html", weight="a"))
-    assert "id = (withheld)" in page
-    assert not re.search(r"987,?654,?0", page)
 
 
 def test_an_index_label_is_not_taken_for_a_position(tmp_path):

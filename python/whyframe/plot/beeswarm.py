@@ -1,7 +1,9 @@
 """The beeswarm, with a key to its colours beside each feature."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -10,6 +12,7 @@ import polars as pl
 
 from whyframe.errors import check_top
 from whyframe.plot import style
+from whyframe.plot.concealment import WITHHELD, Concealment
 from whyframe.plot.figure import Figure, check_drawable, facet, in_layers, panel
 from whyframe.plot.labels import (
     MISSING,
@@ -21,6 +24,7 @@ from whyframe.plot.labels import (
     unit_text,
 )
 from whyframe.plot.notebook import BEESWARM
+from whyframe.plot.redrawing import concealable
 from whyframe.plot.shortening import shortened
 from whyframe.views.beeswarm import Grain, leading, rank_extents, swarm
 from whyframe.views.long_frame import By, LongFrame, Why, read
@@ -109,7 +113,8 @@ def draw_beeswarm(
     def draw(part: pl.DataFrame) -> Figure:
         column = next(places) % columns
         keyed = part if columns == 1 else dots if column == columns - 1 else None
-        return _draw(part, layout, keyed, named=column == 0)
+        drawn = partial(_draw, layout=layout, named=column == 0)
+        return concealable(drawn(part, keyed), partial(_concealed, drawn, part, keyed))
 
     return facet(
         dots,
@@ -119,6 +124,21 @@ def draw_beeswarm(
         spacing=32 if columns == 1 else 16,
         letters=width // 7,
     )
+
+
+def _concealed(
+    draw: Callable[..., Figure],
+    dots: pl.DataFrame,
+    keyed: pl.DataFrame | None,
+    concealment: Concealment,
+) -> Figure | None:
+    """The panel with one grey level for each feature that is withheld."""
+    hidden = pl.col("feature").cast(pl.String).is_in(concealment.features)
+    look = {"shade": None, "level": WITHHELD, "text": WITHHELD, "color": style.GREY, "place": 0}
+    grey = [pl.when(~hidden).then(name).otherwise(pl.lit(cell)) for name, cell in look.items()]
+    if (dots if keyed is None else keyed).filter(hidden).is_empty():
+        return None
+    return draw(dots.with_columns(grey), None if keyed is None else keyed.with_columns(grey))
 
 
 def _level_colors(dots: pl.DataFrame) -> pl.DataFrame:
@@ -199,7 +219,7 @@ def _contribution_axis(first: dict[str, Any], layout: _Layout) -> alt.X:
 
 
 def _draw(
-    view: pl.DataFrame, layout: _Layout, keyed: pl.DataFrame | None, *, named: bool
+    view: pl.DataFrame, keyed: pl.DataFrame | None, *, layout: _Layout, named: bool
 ) -> Figure:
     """`keyed` are the dots that the panel's key must explain, if it has one."""
     first, names = view.row(0, named=True), layout.names

@@ -10,7 +10,7 @@ from whyframe.frames.schema import LABEL, OTHER
 from whyframe.plot import style
 from whyframe.plot.figure import Figure, check_drawable, facet, panel
 from whyframe.plot.labels import amounts, contribution_title, term_labels
-from whyframe.plot.renaming import naming_rows
+from whyframe.plot.redrawing import naming_rows
 from whyframe.plot.waterfall import draw_waterfall
 from whyframe.views.importance import among_first
 from whyframe.views.long_frame import Why, check_columns, read

@@ -14,9 +14,10 @@ from typing import Any, TypeVar
 
 import altair as alt
 
+from whyframe.plot.concealment import Concealment, conceal_in_tables
 from whyframe.plot.notebook import bundle
 from whyframe.plot.packing import packed
-from whyframe.plot.renaming import DRAWING, Conceal, Rename, rename_in_tables
+from whyframe.plot.redrawing import DRAWING, keep_data_in_layers
 
 Spec = dict[str, Any]
 Kind = TypeVar("Kind")
@@ -28,7 +29,7 @@ APART = {"scale": dict.fromkeys(_CHANNELS, "independent")}
 _ESCAPED = "whyframe_escapes"
 #: Also there: a set that collects the names of our own tables.
 _TABLES = "whyframe_tables"
-#: Also there: a `Conceal`, if rows may not go by their ids.
+#: Also there: a `Concealment`, if rows may not go by their ids.
 _CONCEAL = "whyframe_conceal"
 #: All that can end a script early, or keep it from ending.
 _ENDS_A_SCRIPT = re.compile(r"<(?=/script|!--)", re.IGNORECASE)
@@ -76,13 +77,13 @@ def _table_names(spec: Spec) -> set[str]:
     return {name for part in parts(spec) if (name := (part.get("data") or {}).get("name"))}
 
 
-def small_spec(chart: Any, rename: Rename | None = None, conceal: Conceal | None = None) -> Spec:
+def small_spec(chart: Any, concealment: Concealment | None = None) -> Spec:
     """Any chart with its data inside it, in few bytes. Its text is not safe in a `<script>`."""
     ours: set[str] = set()
-    context = {_ESCAPED: True, _TABLES: ours, _CONCEAL: conceal}
+    context = {_ESCAPED: True, _TABLES: ours, _CONCEAL: concealment}
     with _inline_data():
         spec = chart.to_dict(validate=False, context=context)
-    return packed(spec if rename is None else rename_in_tables(spec, rename), ours)
+    return packed(spec if concealment is None else conceal_in_tables(spec, concealment), ours)
 
 
 class _Safe:
@@ -152,6 +153,11 @@ def _html_options(options: dict[str, Any]) -> dict[str, Any]:
 
 class Layers(_Safe, alt.LayerChart):
     """A chart of one panel."""
+
+    def __init__(self, *args: Any, **properties: Any) -> None:
+        super().__init__(*args, **properties)
+        if DRAWING in properties:  # Altair makes a copy by calling this.
+            keep_data_in_layers(self)
 
     def to_dict(self, *args: Any, **options: Any) -> Spec:
         context, chart = options.get("context") or {}, self

@@ -17,7 +17,7 @@ from whyframe.plot.labels import (
     term_name,
     term_values,
 )
-from whyframe.plot.renaming import naming_rows
+from whyframe.plot.redrawing import naming_rows
 from whyframe.plot.shortening import shortened
 from whyframe.views.long_frame import Why, read
 from whyframe.views.waterfall import BASE, contrast

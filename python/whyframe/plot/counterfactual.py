@@ -13,7 +13,7 @@ from whyframe.methods.counterfactual.frame import PLAN_COLUMNS
 from whyframe.plot import style
 from whyframe.plot.figure import Figure, arrange, check_drawable, check_panels, panel
 from whyframe.plot.labels import number, quantity, row_name, value_text
-from whyframe.plot.renaming import naming_rows
+from whyframe.plot.redrawing import naming_rows
 from whyframe.views.long_frame import Why, check_columns
 
 _WITHOUT_PLAN = {

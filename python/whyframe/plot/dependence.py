@@ -1,7 +1,9 @@
 """The dependence plot: a dot for each of few rows, or for each crowded spot of many."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import altair as alt
@@ -9,9 +11,11 @@ import numpy as np
 import polars as pl
 
 from whyframe.plot import style
+from whyframe.plot.concealment import Concealment
 from whyframe.plot.dependence_axis import RARE, NumberLine, Slots, lay_out, spread_out, value_texts
-from whyframe.plot.figure import MOST_LINES, Figure, check_drawable, facet, panel
+from whyframe.plot.figure import MOST_LINES, Figure, check_drawable, facet, panel, withheld_note
 from whyframe.plot.labels import MISSING, TIMES, quantity, text_width, value_label
+from whyframe.plot.redrawing import concealable
 from whyframe.plot.ruler import Ruler, tick_labels
 from whyframe.views.auto_color import common_levels
 from whyframe.views.beeswarm import GOLDEN, evenly, shade_range
@@ -177,21 +181,44 @@ def _draw(
     dots = dots.drop("weight", "copies", strict=False)
     if ruler.is_cut:
         dots = dots.with_columns(amount=ruler.value_at(dots["contribution"]))
-    layers = [style.zero_rule("y"), *_dots(dots, coloring, x, y, setting)]
-    if in_lanes:
-        layers.append(_lane_means(spread, x, y))
-
+    below, above = [style.zero_rule("y")], [_lane_means(spread, x, y)] if in_lanes else []
+    means = None
     if isinstance(axis, NumberLine):
-        strips = [*axis.ruler.strips("x", 0.03 * axis.span), *ruler.strips("y", margin)]
-        trend = _trend(part, axis.ruler, x, y)
-        return panel(*strips, *layers, *trend, width=width, height=style.HEIGHT)
-    return panel(
-        alt.layer(*layers),
-        _means(part, axis, y, feature, width),
-        width=width,
-        height=style.HEIGHT,
-        resolve={"scale": {"x": "independent"}},
-    )
+        below = [*axis.ruler.strips("x", 0.03 * axis.span), *ruler.strips("y", margin), *below]
+        above += _trend(part, axis.ruler, x, y)
+    else:
+        means = _means(part, axis, y, feature, width)
+    stack = partial(_stack, below, above, means, width)
+    paint = partial(_dots, dots, x=x, y=y, setting=setting)
+    return concealable(stack(paint(coloring)), partial(_concealed, stack, paint, feature, coloring))
+
+
+def _stack(
+    below: list[alt.Chart],
+    above: list[alt.Chart],
+    means: alt.Chart | None,
+    width: int,
+    dots: list[alt.Chart],
+) -> Figure:
+    """The `means` of slots have a scale of their own."""
+    layers, size = [*below, *dots, *above], {"width": width, "height": style.HEIGHT}
+    if means is None:
+        return panel(*layers, **size)
+    return panel(alt.layer(*layers), means, **size, resolve={"scale": {"x": "independent"}})
+
+
+def _concealed(
+    stack: Callable[[list[alt.Chart]], Figure],
+    paint: Callable[[_Coloring | None], list[alt.Chart]],
+    feature: str,
+    coloring: _Coloring | None,
+    concealment: Concealment,
+) -> Figure | None:
+    """A note if the feature is withheld, and plain dots if the one that colours them is."""
+    note = withheld_note([feature], concealment)
+    if note is None and coloring is not None and coloring.name in concealment.features:
+        return stack(paint(None))
+    return note
 
 
 def _number_line(axis: NumberLine, feature: str) -> alt.Axis:

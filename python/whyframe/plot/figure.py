@@ -14,8 +14,9 @@ import polars as pl
 
 from whyframe.errors import WhyframeError
 from whyframe.plot.charts import APART, Layers, Panels
+from whyframe.plot.concealment import Concealment
 from whyframe.plot.labels import cohort_label
-from whyframe.plot.style import heading
+from whyframe.plot.style import MUTED, heading, lines_of, text_marks
 
 Figure: TypeAlias = alt.LayerChart | alt.ConcatChart
 
@@ -30,6 +31,17 @@ BY_PLACE = alt.YOffset("place:O", sort="ascending")
 def panel(*layers: Any, **properties: Any) -> alt.LayerChart:
     """Stack layers into one frameless panel. `properties` are its `width`, `height` and `title`."""
     return Layers(layer=list(layers), view=alt.ViewBackground(stroke=None), **properties)
+
+
+def withheld_note(axes: Sequence[str | None], concealment: Concealment) -> alt.LayerChart | None:
+    """What takes the place of a panel with these features along its axes, if one is withheld."""
+    if not (names := [name for name in axes if name in concealment.features]):
+        return None
+    text = lines_of(f"The values of {' and '.join(map(str, names))} are withheld.", 36)
+    note = text_marks(
+        alt.Chart({"values": [{"text": text}]}), align="center", color=MUTED, aria=True
+    )
+    return panel(note.encode(text="text:N"))
 
 
 def in_layers(chart: alt.Chart, lines: pl.DataFrame) -> list[alt.Chart]:

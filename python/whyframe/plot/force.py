@@ -9,7 +9,7 @@ import polars as pl
 from whyframe.plot import style
 from whyframe.plot.figure import Figure, facet, panel
 from whyframe.plot.labels import amounts, term_label, term_labels
-from whyframe.plot.renaming import naming_rows
+from whyframe.plot.redrawing import naming_rows
 from whyframe.plot.waterfall import axis_title, end_names, end_texts
 from whyframe.views.long_frame import Why, read
 from whyframe.views.waterfall import walk

@@ -20,7 +20,7 @@ from whyframe.plot.labels import (
     row_name,
     term_label,
 )
-from whyframe.plot.renaming import naming_rows
+from whyframe.plot.redrawing import naming_rows
 from whyframe.plot.shortening import shortened
 from whyframe.views.long_frame import Why, check_columns, check_unique, read, settle, take_census
 from whyframe.views.waterfall import pick_rows

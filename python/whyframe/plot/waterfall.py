@@ -21,7 +21,7 @@ from whyframe.plot.labels import (
     term_label,
     term_labels,
 )
-from whyframe.plot.renaming import naming_rows
+from whyframe.plot.redrawing import naming_rows
 from whyframe.views.long_frame import Why, read, shift_cohorts
 from whyframe.views.waterfall import walk, walk_each
 
@@ -68,17 +68,18 @@ def waterfall(
 def draw_waterfall(
     view: pl.DataFrame, by: Mapping[str, str] | None = None, *, factors: bool = False
 ) -> Figure:
-    def draw(part: pl.DataFrame) -> Figure:
-        lines = part.to_dicts()
-        if factors and lines[0]["scale"] not in ("log", "log-odds"):
-            raise WhyframeError(
-                f"factors=True needs the scale 'log' or 'log-odds', and the frame's is "
-                f"{lines[0]['scale']!r}, whose steps add up. Leave it out."
-            )
-        table = pl.DataFrame(step_table(lines, factors=factors), infer_schema_length=None)
-        return draw_steps(table, lines[0], factors=factors)
+    return facet(view, partial(naming_rows, partial(_draw, factors=factors)), by)
 
-    return facet(view, partial(naming_rows, draw), by)
+
+def _draw(part: pl.DataFrame, factors: bool) -> Figure:
+    lines = part.to_dicts()
+    if factors and lines[0]["scale"] not in ("log", "log-odds"):
+        raise WhyframeError(
+            f"factors=True needs the scale 'log' or 'log-odds', and the frame's is "
+            f"{lines[0]['scale']!r}, whose steps add up. Leave it out."
+        )
+    table = pl.DataFrame(step_table(lines, factors=factors), infer_schema_length=None)
+    return draw_steps(table, lines[0], factors=factors)
 
 
 def end_names(line: Line) -> tuple[str, str]:

@@ -1,6 +1,6 @@
 """Other results, charts and texts that a report's author adds."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -13,11 +13,10 @@ from whyframe.errors import WhyframeError
 from whyframe.frames.schema import PAIR
 from whyframe.methods.counterfactual.frame import PLAN_COLUMNS
 from whyframe.plot.charts import Spec, parts, small_spec
+from whyframe.plot.concealment import WITHHELD, Concealment
 from whyframe.plot.lime_text import Highlights
-from whyframe.plot.renaming import renamed
 from whyframe.reporting.examples import Naming
 from whyframe.reporting.tables import Table
-from whyframe.reporting.withheld import withhold
 from whyframe.views.long_frame import as_polars
 
 
@@ -32,20 +31,24 @@ class Extra:
 
 
 def read_extras(extras: Any, naming: Naming, withheld: list[str]) -> list[Extra]:
-    read = partial(_extra, naming=naming, withheld=withheld)
+    read = partial(
+        _extra, concealment=None if naming.every else Concealment(naming.rename, withheld)
+    )
     if isinstance(extras, Mapping):
         return [replace(read(item), heading=str(name)) for name, item in extras.items()]
     items = extras if isinstance(extras, list | tuple) else [] if extras is None else [extras]
     return [read(item) for item in items]
 
 
-def _extra(item: Any, naming: Naming, withheld: list[str]) -> Extra:
+def _extra(item: Any, concealment: Concealment | None) -> Extra:
     if isinstance(item, str):
         return Extra(paragraphs=tuple(item.split("\n\n")))
     if isinstance(item, Highlights):
-        return Extra(html=Highlights([_anonymous(lines, naming) for lines in item.stories]).html)
+        if concealment is not None:
+            item = Highlights([concealment.renamed(lines) for lines in item.stories])
+        return Extra(html=item.html)
     if isinstance(item, alt.TopLevelMixin):
-        return Extra(chart=_embedded(item, naming, withheld))
+        return Extra(chart=_embedded(item, concealment))
     frame = as_polars(item)
     if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
         raise WhyframeError(
@@ -53,16 +56,18 @@ def _extra(item: Any, naming: Naming, withheld: list[str]) -> Extra:
             "them headings, pass a dict."
         )
     frame = frame.lazy().collect()
-    if "contribution" in frame.columns:
-        frame = withhold(frame.lazy(), withheld).collect()
     heading, chart, table = _result(frame) if frame.height else (None, None, frame)
     if table is None:
-        return Extra(heading, chart=_embedded(chart, naming, withheld))
+        return Extra(heading, chart=_embedded(chart, concealment))
+    if concealment is not None:
+        if heading is None and "row" in table.columns:
+            table = _without_columns(table, concealment.features)
+        table = concealment.of(table)
     return Extra(
         heading,
         paragraphs=() if frame.height else ("This result has no lines.",),
-        chart=None if chart is None else _embedded(chart, naming, withheld),
-        table=Table.of(_anonymous(table, naming)) if frame.height else None,
+        chart=None if chart is None else _embedded(chart, concealment),
+        table=Table.of(table) if frame.height else None,
     )
 
 
@@ -110,16 +115,20 @@ def _contributions(why: pl.DataFrame) -> tuple[str, Any, pl.DataFrame]:
     return f"Importance, by {method}", draw(why), views.importance(why)
 
 
-def _anonymous(table: pl.DataFrame, naming: Naming) -> pl.DataFrame:
-    return table if naming.every or "row" not in table.columns else renamed(table, naming.rename)
+def _without_columns(table: pl.DataFrame, features: Sequence[str]) -> pl.DataFrame:
+    """Whole rows, as from `changed_rows`, have their features and their ids as columns."""
+    # A column may count from 0 as positions do, and they name nobody.
+    ids = None if table["row"].dtype == pl.get_index_type() else table["row"].to_list()
+    return table.with_columns(
+        pl.Series(column.name, [WITHHELD] * table.height)
+        for column in table.drop("row", "plan", strict=False)
+        if column.name in features or column.to_list() == ids
+    )
 
 
-def _embedded(chart: Any, naming: Naming, withheld: list[str]) -> Spec:
-    def conceal(lines: pl.DataFrame) -> pl.DataFrame:
-        return withhold(_anonymous(lines, naming).lazy(), withheld).collect()
-
+def _embedded(chart: Any, concealment: Concealment | None) -> Spec:
     try:
-        spec = small_spec(chart) if naming.every else small_spec(chart, naming.rename, conceal)
+        spec = small_spec(chart, concealment)
     except alt.MaxRowsError as error:
         raise WhyframeError(
             "A chart in extras= has over 5,000 rows of data. Summarise them before drawing."

@@ -8,10 +8,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from whyframe.frames.schema import LABEL
+from whyframe.plot.concealment import withhold
 from whyframe.views.long_frame import LongFrame
-
-_WITHHELD = "(withheld)"
 
 
 def identifying(lines: LongFrame) -> list[str]:
@@ -35,25 +33,6 @@ def _copies_of_id(lines: pl.LazyFrame) -> set[str]:
     suspects = first.filter(same).collect()["feature"].to_list()
     checked = lines.filter(pl.col("feature").is_in(suspects)).group_by("feature")
     return set(checked.agg(same=same.fill_null(False).all()).filter("same").collect()["feature"])
-
-
-def withhold(frame: pl.LazyFrame, features: list[str]) -> pl.LazyFrame:
-    """The same lines, with one level in place of these features' values."""
-    columns = frame.collect_schema()
-    for name, prefix in (("feature", ""), ("other", "other_")):
-        value, level = f"{prefix}value", f"{prefix}level"
-        if features and all(column in columns for column in (name, value, level)):
-            hidden = pl.col(name).cast(pl.String).is_in(features)
-            text = pl.when(hidden).then(pl.lit(_WITHHELD)).otherwise(pl.col(level).cast(pl.String))
-            frame = frame.with_columns(
-                pl.when(~hidden).then(value).alias(value), text.cast(LABEL).alias(level)
-            )
-    if features and "condition" in columns:  # LIME spells the value there too.
-        feature = pl.col("feature").cast(pl.String)
-        spelled = pl.when(feature.is_in(features)).then(feature + f" = {_WITHHELD}")
-        condition = spelled.otherwise(pl.col("condition").cast(pl.String))
-        frame = frame.with_columns(condition=condition.cast(columns["condition"]))
-    return frame
 
 
 def without_values(lines: LongFrame, features: list[str]) -> LongFrame:

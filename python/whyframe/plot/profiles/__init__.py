@@ -1,5 +1,6 @@
 """Partial dependence, ICE and ALE, with a panel for each feature and output."""
 
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -7,10 +8,11 @@ import polars as pl
 from whyframe.columns.series import nameless
 from whyframe.columns.tables import as_frame
 from whyframe.errors import WhyframeError, check_count, listing
-from whyframe.plot.figure import Figure, arrange, check_panels
+from whyframe.plot.figure import Figure, arrange, check_panels, withheld_note
 from whyframe.plot.labels import quantity
 from whyframe.plot.profiles.drawing import Look, draw_curve, draw_surface, in_bulk
 from whyframe.plot.profiles.reading import PANEL, Profile, read_profile
+from whyframe.plot.redrawing import concealable
 from whyframe.plot.ruler import Ruler
 from whyframe.plot.style import LEVELS, heading
 from whyframe.views.long_frame import By, Why
@@ -108,6 +110,7 @@ def _draw(profile: Profile, curves: pl.DataFrame | None, data: Any, wording: str
                 None if curves is None else lone[1].filter(in_panel),
                 None if table is None else nameless(table[first["feature"]]),
             )
+        concealable(chart, partial(withheld_note, (first["feature"], first["other"])))
         if profile.by is not None and first["apart"] is not None:
             chart.title = heading(f"{profile.by} = {first['apart']}")
         panels.append(chart)
