@@ -51,7 +51,7 @@ def read(source: Any, options: ReadOptions) -> Model:
         reason = _LINEAR if text.linear else _STOPS_EARLY
         return black_box.read(source, options, reason, link=_link(*text.objective))
     model = _model(text)
-    model.reference = _Reference(overriding(source, "lightgbm"), booster, text.rounds, text.divisor)
+    model.reference = _Reference(booster, text.rounds, overriding(source, "lightgbm"), text.divisor)
     if is_estimator:
         model.classifier = "LGBMClassifier" in kinds
         if model.classifier:
@@ -130,12 +130,11 @@ def _link(name: str, *options: str) -> Link:
 
 
 @dataclass(frozen=True)
-class _Reference(Reference):
-    #: The user's object, if it has methods of its own.
-    source: object
+class BoosterReference(Reference):
+    """The predictions of a booster with LightGBM's interface, as GPBoost's has too."""
+
     booster: Any
     rounds: int
-    divisor: int
 
     def of_table(self, table: Any, encoder: Encoder) -> ArrayLike:
         boosters.require_as_fitted(table, encoder.features())
@@ -143,6 +142,17 @@ class _Reference(Reference):
 
     def of_rows(self, rows: pl.DataFrame, encoder: Encoder) -> ArrayLike:
         return self._scores(boosters.as_matrix(encoder.encode(rows)))
+
+    def _scores(self, table: Any) -> ArrayLike:
+        scores: ArrayLike = self.booster.predict(table, num_iteration=self.rounds, num_threads=1)
+        return scores
+
+
+@dataclass(frozen=True)
+class _Reference(BoosterReference):
+    #: The user's object, if it has methods of its own.
+    source: object
+    divisor: int
 
     def _scores(self, table: Any) -> ArrayLike:
         sums = self.booster.predict(table, raw_score=True, num_iteration=self.rounds, num_threads=1)

@@ -1,15 +1,9 @@
 """GPBoost without random effects, whose trees are saved as LightGBM's are."""
 
-from dataclasses import dataclass
 from typing import Any
-
-import polars as pl
-from numpy.typing import ArrayLike
 
 from whyframe.errors import WhyframeError
 from whyframe.models import boosters, lightgbm, links
-from whyframe.models.check import Reference
-from whyframe.models.encoders import Encoder
 from whyframe.models.model import ReadOptions
 from whyframe.models.others.reading import SumOfTrees
 from whyframe.models.sklearn.private import Unreadable
@@ -36,24 +30,6 @@ def read(source: Any) -> SumOfTrees:
     link = model.link
     model = model.copy(link=links.IDENTITY, classifier=False, objective=None)
     if link.is_identity:
-        return SumOfTrees(
-            model.copy(reference=_Reference(booster, len(model.trees) // model.n_outputs))
-        )
+        reference = lightgbm.BoosterReference(booster, len(model.trees) // model.n_outputs)
+        return SumOfTrees(model.copy(reference=reference))
     return SumOfTrees(model, link.formula(model.n_outputs))
-
-
-@dataclass(frozen=True)
-class _Reference(Reference):
-    booster: Any
-    rounds: int
-
-    def of_table(self, table: Any, encoder: Encoder) -> ArrayLike:
-        boosters.require_as_fitted(table, encoder.features())
-        return self._scores(table)
-
-    def of_rows(self, rows: pl.DataFrame, encoder: Encoder) -> ArrayLike:
-        return self._scores(boosters.as_matrix(encoder.encode(rows)))
-
-    def _scores(self, table: Any) -> ArrayLike:
-        scores: ArrayLike = self.booster.predict(table, num_iteration=self.rounds, num_threads=1)
-        return scores
