@@ -299,3 +299,9 @@ def test_wide_ticks_give_way_to_the_label_of_a_strip():
     wf.plot.partial_dependence(explainer.partial_dependence(rows, "income")).save(file, "svg")
     # Vega hides a label by its opacity.
     assert 'opacity="1">123,456,789<' in file.getvalue()
+
+
+def test_the_place_for_missing_values_is_labelled_whatever_its_last_digit():
+    # The place is 96.24799999999999, which vl-convert reads as 96.248.
+    why = long({"a": [*np.linspace(-8.5, 81.8, 41), None]}, {"a": np.arange(42.0)})
+    assert "missing" in texts(wf.plot.dependence(why, "a"))

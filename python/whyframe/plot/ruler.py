@@ -8,6 +8,7 @@ import json
 import math
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import pairwise
 from typing import Any
 
 import altair as alt
@@ -176,11 +177,14 @@ class Ruler:
 
 def tick_labels(ticks: dict[float, str]) -> dict[str, Any]:
     """The options of an axis or legend that put these labels at these places."""
-    places, labels = list(ticks), json.dumps(list(ticks.values()))
+    places = sorted(ticks)
+    labels = json.dumps([ticks[place] for place in places])
+    # A renderer may read a place's last digit otherwise, so a tick takes the nearest one's label.
+    passed = [f"(datum.value > {float(low + high) / 2})" for low, high in pairwise(places)]
     return {
         "values": places,
         "tickCount": max(len(places), 1),
-        "labelExpr": f"{labels}[indexof({places}, datum.value)]",
+        "labelExpr": f"{labels}[{' + '.join(['0', *passed])}]",
     }
 
 
