@@ -1,5 +1,6 @@
 """A report never holds the values of a feature that is an id, or that contributes to no row."""
 
+import json
 import pickle
 import re
 
@@ -14,7 +15,7 @@ from sklearn.tree import DecisionTreeRegressor
 import whyframe as wf
 from pages import everything, prose, unpacked
 
-SECRET = r"person-\d|987,?6\d\d,?\d|9\.876"
+SECRET = r"person-\d|(?<![\d.])(987,?6\d\d,?\d|9\.87\d*e\+)"
 TABLE = (
     pl.DataFrame(np.random.default_rng(0).normal(size=(30, 2)), schema=["a", "b"])
     .with_columns(
@@ -134,7 +135,11 @@ def test_tables_and_own_charts(explainer, page, id):
         wf.compare(why, [first, second]).to_pandas(),
         wf.beeswarm(why.filter(feature="name")),
         wf.dependence(why, "a", color="name"),
-        wf.changed_rows(TABLE[:3], plans, id=id),
+        wf.dependence(why, "name"),
+        alt.Chart(wf.dependence(why, "number")).mark_tick().encode(x="contribution"),
+        changed := wf.changed_rows(TABLE[:3], plans, id=id),
+        alt.Chart(changed).mark_point().encode(x="a", y="b"),
+        alt.Chart(explainer.shap(TABLE, id=id, keep="name")).mark_point(),
         alt.Chart(why).mark_point().encode(x="contribution", y="feature"),
     ]
     check_extras(page, why, extras)
@@ -149,15 +154,73 @@ def test_an_id_beside_whole_rows_need_not_be_a_feature(page):
 
 
 def test_all_else_is_shown_as_it_was_drawn(explainer, tmp_path):
-    why = explainer.shap(TABLE)
+    why = explainer.shap(TABLE, id="number")
+    words = wf.lime_text(lambda texts: list(map(len, texts)), "a word", samples=50)
     used = why.filter(pl.col("feature").is_in(["a", "b"]))
     extras = [
         pl.DataFrame({"feature": ["name"], "value": ["my own"]}),
+        wf.dependence(why, "a", color="b").head(1),
+        wf.waterfall(why, 987_654_000, top=1),
+        wf.plot.lime(words),
+        alt.Chart(wf.dependence(why, "a", color="b")).mark_point().encode(x="value"),
         wf.plot.beeswarm(used),
+        wf.plot.beeswarm(wf.Explainer(pl.col("a"), TABLE[["a"]]).shap(TABLE[["a"]])),
         wf.plot.ale(explainer.ale(TABLE, "a")).interactive(),
     ]
     hidden, shown = (
         wf.report(why, tmp_path / f"{ids}.html", extras=extras, ids=ids) for ids in (False, True)
     )
     assert "my own" in prose(hidden)
-    assert unpacked(hidden)[-2:] == unpacked(shown)[-2:]
+    assert "(withheld)" not in prose(hidden).partition("my own")[2]
+    bars, dots, *others = map(json.dumps, unpacked(hidden)[-5:])
+    assert "(withheld)" not in bars
+    assert all(repr(value) in dots for value in TABLE.a)
+    assert others == list(map(json.dumps, unpacked(shown)[-3:]))
+
+
+def test_a_chart_that_draws_a_withheld_column_is_refused(explainer, page):
+    why = explainer.shap(TABLE)
+    chart = alt.Chart(wf.dependence(why, "number")).mark_point().encode(x="value")
+    with pytest.raises(wf.WhyframeError, match=r"draws 'value'.*ids=True"):
+        page(why, extras=[chart])
+
+
+def test_kept_columns_stay_out_of_a_wide_frame(explainer, page):
+    why = explainer.shap(TABLE, keep="name")
+    assert not re.search(SECRET, page(why, extras=[wf.wide(why)]))
+
+
+@pytest.mark.parametrize("method", ["break_down", "kernel", "lime", "tangent"])
+def test_rounding_and_the_noise_of_a_fit_are_no_effect(page, method):
+    table = pl.from_pandas(TABLE).drop("third")
+    table = table.hstack(pl.DataFrame(np.random.default_rng(1).normal(size=(30, 8))))
+    named = table.select("a", "b", "name", "number")
+
+    def model(rows):
+        return np.tanh(rows.drop("name", "number").sum_horizontal() ** 3 / 9) + 0.1
+
+    explainer = wf.Explainer(model, named)
+    why = {
+        "break_down": lambda: explainer.break_down(named, order=["a", "b", "number", "name"]),
+        "kernel": lambda: wf.Explainer(model, table[:9]).shap(table, method="kernel", budget=5000),
+        "lime": lambda: explainer.lime(named, samples=200),
+        "tangent": lambda: explainer.tangent(named, bandwidth=5),
+    }[method]()
+    assert why.filter(feature="name")["contribution"].abs().max() > 0
+    hidden = page(why)
+    assert not re.search(SECRET, hidden)
+    assert re.search("no effect: (.*?)<", hidden)[1].replace("&#39;", "") == "name, number"
+
+
+def test_a_feature_that_the_page_does_not_explain_is_withheld(model, explainer, page):
+    why = explainer.shap(TABLE)
+    grouped = wf.Explainer(model, TABLE, groups={"who": ["name", "number"]}).shap(TABLE)
+    check_extras(page, why, [wf.plot.waterfall(grouped, 1)])
+    for frame in (grouped, why.filter(feature="a")):
+        check_extras(page, frame, [wf.plot.waterfall(why, 1), explainer.ale(TABLE, "number")])
+
+
+@pytest.mark.parametrize("id", ["name", "number"])
+def test_a_group_that_holds_the_id_is_withheld(model, page, id):
+    why = wf.Explainer(model, groups={"mixed": ["a", "name", "number"]}).shap(TABLE, id=id)
+    assert not re.search(SECRET, page(why))

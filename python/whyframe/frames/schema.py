@@ -13,3 +13,7 @@ PAIR = ("other", "other_value", "other_level")
 
 #: The line that holds the sum of what `top=` left out.
 OTHER = "(other)"
+#: The line of a comparison that holds the rows' bases, where those differ.
+BASE = "(base)"
+#: The line of a shift in loss that stands for the label.
+TARGET = "(target)"

@@ -133,7 +133,7 @@ def _concealed(
     concealment: Concealment,
 ) -> Figure | None:
     """The panel with one grey level for each feature that is withheld."""
-    hidden = pl.col("feature").cast(pl.String).is_in(concealment.features)
+    hidden = concealment.hiding(pl.col("feature"))
     look = {"shade": None, "level": WITHHELD, "text": WITHHELD, "color": style.GREY, "place": 0}
     grey = [pl.when(~hidden).then(name).otherwise(pl.lit(cell)) for name, cell in look.items()]
     if (dots if keyed is None else keyed).filter(hidden).is_empty():

@@ -14,7 +14,8 @@ from typing import Any, TypeVar
 
 import altair as alt
 
-from whyframe.plot.concealment import Concealment, conceal_in_tables
+from whyframe.plot.concealment import Concealment
+from whyframe.plot.embedded_data import conceal_in_tables
 from whyframe.plot.notebook import bundle
 from whyframe.plot.packing import packed
 from whyframe.plot.redrawing import DRAWING, keep_data_in_layers
@@ -83,7 +84,7 @@ def small_spec(chart: Any, concealment: Concealment | None = None) -> Spec:
     context = {_ESCAPED: True, _TABLES: ours, _CONCEAL: concealment}
     with _inline_data():
         spec = chart.to_dict(validate=False, context=context)
-    return packed(spec if concealment is None else conceal_in_tables(spec, concealment), ours)
+    return packed(spec if concealment is None else conceal_in_tables(spec, concealment, ours), ours)
 
 
 class _Safe:

@@ -6,7 +6,7 @@ import altair as alt
 import polars as pl
 
 from whyframe.errors import WhyframeError
-from whyframe.frames.schema import OTHER
+from whyframe.frames.schema import BASE, OTHER
 from whyframe.plot import style
 from whyframe.plot.figure import BY_PLACE, Figure, arrange, facet, panel
 from whyframe.plot.labels import (
@@ -20,7 +20,7 @@ from whyframe.plot.labels import (
 from whyframe.plot.redrawing import naming_rows
 from whyframe.plot.shortening import shortened
 from whyframe.views.long_frame import Why, read
-from whyframe.views.waterfall import BASE, contrast
+from whyframe.views.waterfall import contrast
 
 _BAR = 13
 _TIPS = (

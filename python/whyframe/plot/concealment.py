@@ -1,18 +1,18 @@
-"""Keep rows' ids, and the values of some features, out of frames and of finished charts."""
+"""What a page keeps from its readers: rows' ids, and the values of some features."""
 
-import json
-import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
-from whyframe.errors import WhyframeError
-from whyframe.frames.schema import LABEL
+from whyframe.frames.schema import BASE, LABEL, LEADING, OTHER, TARGET, TRAILING
 from whyframe.views.long_frame import SHIFT
 
 WITHHELD = "(withheld)"
+#: A small table, from a frame or from a chart's data.
+Columns = Mapping[str, list[Any]]
+
 #: For each column that can name a feature, those that then tell its values, in any result or view.
 _TELLING = {
     "feature": (
@@ -24,16 +24,27 @@ _TELLING = {
 }
 #: A table with none of these is the user's own, whose `value` may mean anything.
 _OURS = ("level", "contribution")
+#: Lines that stand for no feature.
+_NO_FEATURES = (OTHER, BASE, TARGET)
 
 
 @dataclass(frozen=True)
 class Concealment:
-    """What a page keeps from its readers."""
-
     #: From a value of the `row` column to what the page may call that row.
     rename: Callable[[object], str]
-    #: The features whose values it withholds.
-    features: Sequence[str]
+    #: The features of the page's own frame. Any other may be an id, so it is not shown either.
+    shown: frozenset[str]
+    withheld: frozenset[str]
+    #: Whether a table's rows have the values of a feature that is shown.
+    has_values: Callable[[Columns], bool]
+
+    def hides(self, feature: object) -> bool:
+        return (
+            isinstance(feature, str) and feature not in self.shown and feature not in _NO_FEATURES
+        )
+
+    def hiding(self, feature: pl.Expr) -> pl.Expr:
+        return ~feature.cast(pl.String).is_in([*self.shown, *_NO_FEATURES])
 
     def renamed(self, lines: pl.DataFrame) -> pl.DataFrame:
         if "row" not in lines.columns:
@@ -41,76 +52,42 @@ class Concealment:
         return lines.with_columns(row=pl.Series(map(self.rename, lines["row"]), dtype=pl.String))
 
     def of(self, lines: pl.DataFrame) -> pl.DataFrame:
-        return withhold(self.renamed(lines).lazy(), self.features).collect()
+        return withhold(self.renamed(lines).lazy(), self.hiding).collect()
+
+    def whole_columns(self, table: Columns) -> list[str]:
+        """Those to withhold on every line of a table of rows."""
+        if "row" not in table:
+            return []
+        others = [name for name in table if name not in (*LEADING, *TRAILING, "plan")]
+        if "plan" in table and "new_prediction" not in table:  # From `changed_rows`.
+            return [name for name in others if self.hides(name)]
+        ids = list(map(str, table["row"]))
+        hidden = [n for n in others if n in self.withheld or list(map(str, table[n])) == ids]
+        # The view from `dependence` does not name its feature.
+        is_dependence = "feature" not in table and {"value", *_OURS} <= table.keys()
+        return hidden + ["value", "level"] * (is_dependence and not self.has_values(table))
 
 
-def _telling(columns: Collection[str]) -> Iterator[tuple[str, str]]:
+def telling(columns: Collection[str]) -> Iterator[tuple[str, str]]:
     """Each column that tells a feature's values, after the one that names the feature."""
     if any(name in columns for name in _OURS):
         for name, told in _TELLING.items():
             yield from ((name, column) for column in told if name in columns and column in columns)
 
 
-def withhold(frame: pl.LazyFrame, features: Sequence[str]) -> pl.LazyFrame:
-    """The same lines, with one level in place of these features' values."""
+def withhold(frame: pl.LazyFrame, hides: Callable[[pl.Expr], pl.Expr]) -> pl.LazyFrame:
+    """The same lines, with one level in place of the values of each feature that it `hides`."""
     schema = frame.collect_schema()
     plain = [name for name, dtype in schema.items() if not (dtype.is_nested() or dtype.is_object())]
 
     def concealed(name: str, column: str) -> pl.Expr:
-        feature = pl.col(name).cast(pl.String)
-        shown = ~feature.is_in(features, nulls_equal=True)
-        if not column.endswith(("level", "condition")):
+        feature, text = (pl.col(of).cast(pl.String) for of in (name, column))
+        shown, mark = ~hides(feature).fill_null(False), pl.lit(WITHHELD)
+        if column == "condition":  # LIME spells the value beside the name, and a word alone.
+            shown, mark = shown | (text == feature), feature + f" = {WITHHELD}"
+        elif not column.endswith("level"):
             return pl.when(shown).then(column)
-        # LIME spells the value beside the name.
-        mark = feature + f" = {WITHHELD}" if column == "condition" else pl.lit(WITHHELD)
-        text = pl.when(shown).then(pl.col(column).cast(pl.String)).otherwise(mark)
+        text = pl.when(shown).then(text).otherwise(mark)
         return text if schema[column] == pl.String else text.cast(LABEL)
 
-    return frame.with_columns(concealed(*pair) for pair in _telling(plain) if features)
-
-
-def conceal_in_tables(spec: dict[str, Any], concealment: Concealment) -> dict[str, Any]:
-    """Conceal in any chart's data. Altair embeds even the columns that aren't drawn."""
-    hidden = computes = False
-
-    def of_line(line: Any) -> Any:
-        nonlocal hidden
-        if not isinstance(line, dict):
-            return line
-        line = line | {
-            column: WITHHELD if isinstance(line[column], str) else None
-            for name, column in _telling(line)
-            if line[name] in concealment.features
-        }
-        if "row" not in line or (name := concealment.rename(line["row"])) == str(line["row"]):
-            return line
-        hidden = True
-        return {**line, "row": name}
-
-    def visit(part: Any, key: str = "") -> Any:
-        nonlocal computes
-        if isinstance(part, list):
-            return list(map(of_line if key == "values" else visit, part))
-        if not isinstance(part, dict):
-            return part
-        if key == "datasets":
-            return {name: visit(table, "values") for name, table in part.items()}
-        computes |= _computes_with_ids(part)
-        return {name: visit(value, name) for name, value in part.items()}
-
-    result: dict[str, Any] = visit(spec)
-    if hidden and computes:
-        raise WhyframeError(
-            "A chart in extras= computes with the ids in its column `row`, which the page leaves "
-            "out. Pass ids=True, or give the column another name."
-        )
-    return result
-
-
-def _computes_with_ids(part: dict[str, Any]) -> bool:
-    """Whether a part of a specification would go wrong, or name an id, were its rows renamed."""
-    if part.get("field") == "row":
-        lists_them = isinstance(part.get("sort"), list) or "domain" in (part.get("scale") or {})
-        return lists_them or part.get("type") not in ("nominal", "ordinal")
-    rules = [part.get(key) for key in ("transform", "params", "test")]
-    return bool(re.search(r"\brow\b", json.dumps(rules, default=str)))
+    return frame.with_columns(concealed(*pair) for pair in telling(plain))

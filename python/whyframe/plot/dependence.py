@@ -216,7 +216,7 @@ def _concealed(
 ) -> Figure | None:
     """A note if the feature is withheld, and plain dots if the one that colours them is."""
     note = withheld_note([feature], concealment)
-    if note is None and coloring is not None and coloring.name in concealment.features:
+    if note is None and coloring is not None and concealment.hides(coloring.name):
         return stack(paint(None))
     return note
 

@@ -35,7 +35,7 @@ def panel(*layers: Any, **properties: Any) -> alt.LayerChart:
 
 def withheld_note(axes: Sequence[str | None], concealment: Concealment) -> alt.LayerChart | None:
     """What takes the place of a panel with these features along its axes, if one is withheld."""
-    if not (names := [name for name in axes if name in concealment.features]):
+    if not (names := [name for name in axes if concealment.hides(name)]):
         return None
     text = lines_of(f"The values of {' and '.join(map(str, names))} are withheld.", 36)
     note = text_marks(

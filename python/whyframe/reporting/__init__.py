@@ -29,8 +29,8 @@ def report(
     """Write one HTML page of charts and tables, which a reader can explore with no network.
 
     The page stays under 5 MB. It holds the feature values of up to 3,000 rows, so share it as you
-    would share them. Unless you ask, it holds no ids, nor the values of a feature that is the id or
-    that contributes to no row. It needs the `plot` extra.
+    would share them. Unless you ask, it holds no ids, nor the values of a feature that may be an id
+    or that contributes to no row. It needs the `plot` extra.
 
     Args:
         why: A long frame. A LazyFrame is collected once.
@@ -68,7 +68,7 @@ def report(
     # Checking each of hundreds of charts against Altair's schema would take most of the time.
     with replacing(path) as draft, debug_mode(False):
         studied = study(why, by, weight, ids)
-        facts, added = state(studied, explainer), read_extras(extras, naming, studied.withheld)
+        facts, added = state(studied, explainer), read_extras(extras, naming, studied)
         for detail in _DETAILS:
             page = render(title, facts, gather(studied, naming, detail), added).encode()
             if len(page) < _MOST_BYTES:

@@ -1,6 +1,6 @@
 """Other results, charts and texts that a report's author adds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -15,8 +15,10 @@ from whyframe.methods.counterfactual.frame import PLAN_COLUMNS
 from whyframe.plot.charts import Spec, parts, small_spec
 from whyframe.plot.concealment import WITHHELD, Concealment
 from whyframe.plot.lime_text import Highlights
+from whyframe.reporting.content import Study
 from whyframe.reporting.examples import Naming
-from whyframe.reporting.tables import Table
+from whyframe.reporting.tables import MOST_LINES, Table
+from whyframe.reporting.withheld import has_values
 from whyframe.views.long_frame import as_polars
 
 
@@ -30,10 +32,11 @@ class Extra:
     html: str | None = None
 
 
-def read_extras(extras: Any, naming: Naming, withheld: list[str]) -> list[Extra]:
-    read = partial(
-        _extra, concealment=None if naming.every else Concealment(naming.rename, withheld)
-    )
+def read_extras(extras: Any, naming: Naming, study: Study) -> list[Extra]:
+    withheld = frozenset(study.withheld)
+    shown = frozenset(name for side in study.lines.term for name in study.ranked[side]) - withheld
+    concealment = Concealment(naming.rename, shown, withheld, partial(has_values, study.lines))
+    read = partial(_extra, concealment=None if naming.every else concealment)
     if isinstance(extras, Mapping):
         return [replace(read(item), heading=str(name)) for name, item in extras.items()]
     items = extras if isinstance(extras, list | tuple) else [] if extras is None else [extras]
@@ -60,9 +63,7 @@ def _extra(item: Any, concealment: Concealment | None) -> Extra:
     if table is None:
         return Extra(heading, chart=_embedded(chart, concealment))
     if concealment is not None:
-        if heading is None and "row" in table.columns:
-            table = _without_columns(table, concealment.features)
-        table = concealment.of(table)
+        table = concealment.of(table if heading else _without_columns(table, concealment))
     return Extra(
         heading,
         paragraphs=() if frame.height else ("This result has no lines.",),
@@ -92,6 +93,9 @@ def _result(frame: pl.DataFrame) -> tuple[str | None, Any, pl.DataFrame | None]:
     if has("prediction", "feature", "value", "scale"):
         # The curves of single rows would fill a table with their ids and kept columns.
         return "Partial dependence", plot.partial_dependence(frame), None if has("row") else frame
+    if frame.columns[0] == "row" and has("output", "base", "prediction") and not has("feature"):
+        # From `wide`, whose kept columns come before `output`.
+        return None, None, frame[:, [0, *range(frame.columns.index("output"), frame.width)]]
     return None, None, frame
 
 
@@ -115,15 +119,9 @@ def _contributions(why: pl.DataFrame) -> tuple[str, Any, pl.DataFrame]:
     return f"Importance, by {method}", draw(why), views.importance(why)
 
 
-def _without_columns(table: pl.DataFrame, features: Sequence[str]) -> pl.DataFrame:
-    """Whole rows, as from `changed_rows`, have their features and their ids as columns."""
-    # A column may count from 0 as positions do, and they name nobody.
-    ids = None if table["row"].dtype == pl.get_index_type() else table["row"].to_list()
-    return table.with_columns(
-        pl.Series(column.name, [WITHHELD] * table.height)
-        for column in table.drop("row", "plan", strict=False)
-        if column.name in features or column.to_list() == ids
-    )
+def _without_columns(table: pl.DataFrame, concealment: Concealment) -> pl.DataFrame:
+    hidden = concealment.whole_columns(table.head(MOST_LINES).to_dict(as_series=False))
+    return table.with_columns(pl.lit(WITHHELD).alias(name) for name in hidden)
 
 
 def _embedded(chart: Any, concealment: Concealment | None) -> Spec:

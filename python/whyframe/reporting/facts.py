@@ -50,7 +50,7 @@ def state(study: Study, explainer: object) -> dict[str, str]:
 
 
 def _withheld(features: list[str]) -> str:
-    return f"The values of features that are ids or contribute to no row: {listing(features, 10)}"
+    return f"The values of features that may be ids or have no effect: {listing(features, 10)}"
 
 
 def _version() -> str:

@@ -8,16 +8,43 @@ from dataclasses import replace
 
 import polars as pl
 
-from whyframe.plot.concealment import withhold
+from whyframe.plot.concealment import Columns, withhold
 from whyframe.views.long_frame import LongFrame
+
+#: A contribution below this share of an output's largest number is the rounding of a sum.
+_ROUNDING = 1e-11
+#: These fit a regression, which gives some weight even to a feature that the model ignores.
+_FITTED = pl.col("method").is_in(["lime", "tangent", "kernel"]) & pl.col("std_error").is_not_null()
 
 
 def identifying(lines: LongFrame) -> list[str]:
-    """The features that contribute to no row, and those that repeat the `row` column."""
-    terms = lines.frame.group_by(lines.term).agg(acts=(pl.col("contribution") != 0).any()).collect()
+    """The features that contribute to no row, or may not, and those that repeat `row`."""
+    largest, base = pl.col("largest"), pl.col("base")
+    terms = (
+        lines.frame.group_by("output", *lines.term)
+        .agg(
+            base.first().abs().fill_null(0),
+            largest=pl.col("contribution").abs().max(),
+            fitted=_FITTED.any(),
+        )
+        .with_columns(acts=largest > _ROUNDING * (largest + base).max().over("output"))
+        .collect()
+    )
     every = {name for side in lines.term for name in terms[side].drop_nulls()}
     acting = {name for side in lines.term for name in terms.filter("acts")[side]}
+    if terms["fitted"].any() and "word" not in lines.frame.collect_schema():
+        acting -= _like_ids(lines.frame)
     return sorted((every - acting) | (every & _copies_of_id(lines.frame)))
+
+
+def _like_ids(lines: pl.LazyFrame) -> set[str]:
+    """The features with a level of its own for most rows, or a whole number for every one."""
+    value, level, rows = pl.col("value"), pl.col("level"), pl.col("row")
+    named = level.drop_nulls().n_unique() > rows.filter(level.is_not_null()).n_unique() / 2
+    whole = value.is_not_null().any() & (value == value.round()).all()
+    numbered = value.drop_nulls().n_unique() == rows.filter(value.is_not_null()).n_unique()
+    found = lines.group_by("feature").agg(alike=named | (whole & numbered))
+    return set(found.filter("alike").collect()["feature"])
 
 
 def _copies_of_id(lines: pl.LazyFrame) -> set[str]:
@@ -25,7 +52,9 @@ def _copies_of_id(lines: pl.LazyFrame) -> set[str]:
     # A feature may count from 0 as positions do, and they name nobody.
     if dtype == pl.get_index_type() or dtype.is_nested() or dtype in (pl.Object, pl.Binary):
         return set()
-    same = pl.col("level").cast(pl.String) == row.cast(pl.String)
+    # A group's level lists its members' values.
+    listed = pl.format(", {}, ", pl.col("level").cast(pl.String))
+    same = listed.str.contains(pl.format(", {}, ", row.cast(pl.String)), literal=True)
     if dtype.is_numeric():
         same |= pl.col("value") == row.cast(pl.Float64)
     # One line rules out most features, without turning every id into text.
@@ -38,10 +67,26 @@ def _copies_of_id(lines: pl.LazyFrame) -> set[str]:
 def without_values(lines: LongFrame, features: list[str]) -> LongFrame:
     if not features:
         return lines
-    every = lines.with_weightless
+    every, hides = lines.with_weightless, lambda feature: feature.is_in(features)
     return replace(
         lines,
-        frame=withhold(lines.frame, features),
-        with_weightless=None if every is None else withhold(every, features),
+        frame=withhold(lines.frame, hides),
+        with_weightless=None if every is None else withhold(every, hides),
         orders={name: order for name, order in lines.orders.items() if name not in features},
     ).held()
+
+
+def has_values(lines: LongFrame, table: Columns) -> bool:
+    """Whether some feature of the lines has a table's `value` and `level` in each of its rows."""
+    wanted = pl.DataFrame(
+        {name: table[name] for name in ("row", "value", "level")},
+        {"row": pl.String, "value": pl.Float64, "level": pl.String},
+        strict=False,
+    ).unique()
+    found = (
+        lines.frame.select("feature", "value", pl.col("row", "level").cast(pl.String))
+        .join(wanted.lazy(), on=wanted.columns, how="semi", nulls_equal=True)
+        .group_by("feature")
+        .agg(pl.col("row").n_unique())
+    )
+    return wanted.height in found.collect()["row"]

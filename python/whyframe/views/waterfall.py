@@ -7,7 +7,7 @@ import polars as pl
 
 from whyframe.arguments import as_list
 from whyframe.errors import WhyframeError, check_top, listing
-from whyframe.frames.schema import LABEL, OTHER
+from whyframe.frames.schema import BASE, LABEL, OTHER
 from whyframe.views.importance import among_first
 from whyframe.views.long_frame import (
     LongFrame,
@@ -20,8 +20,6 @@ from whyframe.views.long_frame import (
     take_census,
 )
 
-#: The line of a comparison that holds the rows' bases, where those differ.
-BASE = "(base)"
 #: A sum may miss by this share of the sizes in it: models and contributions can be Float32.
 _ROUNDING = 1e-5
 

@@ -11,7 +11,7 @@ from whyframe.arrays import Floats
 from whyframe.columns.series import take
 from whyframe.errors import WhyframeError, check_count, listing
 from whyframe.frames.long import SparseAttribution, parts_frame
-from whyframe.frames.schema import LEADING, PAIR, TRAILING
+from whyframe.frames.schema import LEADING, PAIR, TARGET, TRAILING
 from whyframe.games.keys import check_seed
 from whyframe.games.players import Players
 from whyframe.games.tallies import Tallies, tallies_for
@@ -25,8 +25,6 @@ from whyframe.progress import tracking
 from whyframe.subject import Subject, as_names
 from whyframe.weights import counted_rows
 
-#: The player that stands for the label.
-TARGET = "(target)"
 _ROLES = ("table `before`", "table `after`")
 _COLUMNS = ("mean_before", "mean_after", "rows_before", "rows_after")
 _DEFAULT_BUDGET, _FEWEST_PAIRS = 1_000_000, 32
