@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import vl_convert
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from lightgbm import LGBMRegressor
@@ -302,6 +303,6 @@ def test_wide_ticks_give_way_to_the_label_of_a_strip():
 
 
 def test_the_place_for_missing_values_is_labelled_whatever_its_last_digit():
-    # The place is 96.24799999999999, which vl-convert reads as 96.248.
+    # The place is 96.24799999999999, which vl-convert reads from JSON as 96.248.
     why = long({"a": [*np.linspace(-8.5, 81.8, 41), None]}, {"a": np.arange(42.0)})
-    assert "missing" in texts(wf.plot.dependence(why, "a"))
+    assert ">missing<" in vl_convert.vegalite_to_svg(wf.plot.dependence(why, "a").to_json())
