@@ -6,6 +6,7 @@ import re
 
 import altair as alt
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from sklearn.compose import make_column_transformer
@@ -224,3 +225,38 @@ def test_a_feature_that_the_page_does_not_explain_is_withheld(model, explainer, 
 def test_a_group_that_holds_the_id_is_withheld(model, page, id):
     why = wf.Explainer(model, groups={"mixed": ["a", "name", "number"]}).shap(TABLE, id=id)
     assert not re.search(SECRET, page(why))
+
+
+def test_rows_that_repeat_do_not_hide_an_id_from_the_rule(explainer, page):
+    why = explainer.lime(pd.concat([TABLE] * 3), samples=200)
+    assert not re.search(SECRET, page(why) + page(why, explainer=explainer))
+
+
+def test_the_explainer_clears_what_the_model_reads_and_the_members_of_groups(page):
+    data = pl.from_pandas(TABLE).drop("b")
+    explainer = wf.Explainer(pl.col("a") + pl.col("third") + 0 * pl.col("number"), data)
+    why = explainer.lime(data[1], samples=200)
+    assert "third = (withheld)" in page(why, extras=[wf.plot.lime(why)])
+    cleared = page(why, explainer=explainer, extras=[wf.plot.lime(why)])
+    assert "third = (withheld)" not in cleared
+    assert "number = (withheld)" in cleared
+
+    grouped = wf.Explainer(pl.col("a") + pl.col("third"), data, groups={"both": ["a", "third"]})
+    curve = grouped.partial_dependence(data, "a")
+    assert "(withheld)" not in page(grouped.shap(data), explainer=grouped, extras=[curve])
+
+
+def test_ids_as_floats_and_values_in_lists_are_withheld(explainer, page):
+    reasons = pl.from_pandas(TABLE).select(explainer.expr.reasons(5))
+    extras = [pd.DataFrame({"row": TABLE.number, "account": TABLE.number * 1.0}), reasons]
+    check_extras(page, explainer.shap(TABLE), extras)
+
+
+def test_a_table_keeps_its_index_and_a_wide_frame_its_contributions(explainer, page):
+    why = explainer.shap(TABLE)
+    labelled = TABLE.groupby(TABLE.third.map("kind {}".format))[["a"]].mean()
+    shown = page(why, extras=["start", labelled, TABLE[["a"]].describe(), wf.wide(why)])
+    tables = shown.partition(">start<")[2].partition("</html>")[0].rpartition("</table>")[0]
+    assert "kind 2" in tables
+    assert "75%" in tables
+    assert "(withheld)" not in tables

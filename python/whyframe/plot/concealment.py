@@ -55,17 +55,30 @@ class Concealment:
         return withhold(self.renamed(lines).lazy(), self.hiding).collect()
 
     def whole_columns(self, table: Columns) -> list[str]:
-        """Those to withhold on every line of a table of rows."""
+        """Those to withhold on every line of a table."""
+        hidden = [name for name, cells in table.items() if self._is_within(cells)]
         if "row" not in table:
-            return []
-        others = [name for name in table if name not in (*LEADING, *TRAILING, "plan")]
+            return hidden
+        others = [name for name in table if name not in (*LEADING, *TRAILING, "plan", *hidden)]
         if "plan" in table and "new_prediction" not in table:  # From `changed_rows`.
-            return [name for name in others if self.hides(name)]
-        ids = list(map(str, table["row"]))
-        hidden = [n for n in others if n in self.withheld or list(map(str, table[n])) == ids]
+            return hidden + [name for name in others if self.hides(name)]
+        # In a frame from `wide`, a feature's name is that of its contributions.
+        is_wide = "feature" not in table and {"output", "base", "prediction"} <= table.keys()
+        ids = table["row"]
+        for name in others:
+            repeats_ids = table[name] == ids or list(map(str, table[name])) == list(map(str, ids))
+            if repeats_ids or (name in self.withheld and not is_wide):
+                hidden.append(name)
         # The view from `dependence` does not name its feature.
         is_dependence = "feature" not in table and {"value", *_OURS} <= table.keys()
         return hidden + ["value", "level"] * (is_dependence and not self.has_values(table))
+
+    def _is_within(self, cell: object) -> bool:
+        """Whether a nested cell tells a withheld value, as one from `expr.reasons` may."""
+        if isinstance(cell, dict):
+            told = any(self.hides(cell[name]) for name, _ in telling(cell))
+            return told or self._is_within(list(cell.values()))
+        return isinstance(cell, list) and any(map(self._is_within, cell))
 
 
 def telling(columns: Collection[str]) -> Iterator[tuple[str, str]]:

@@ -44,7 +44,7 @@ def conceal_in_tables(
     if renamed and computes:
         raise WhyframeError(
             "A chart in extras= computes with the ids in its column `row`, which the page leaves "
-            "out. Pass ids=True, or give the column another name."
+            "out. Where they only label or group marks, write 'row:N'. Otherwise pass ids=True."
         )
     if blank := sorted(set(_drawn(spec, emptied))):
         raise WhyframeError(

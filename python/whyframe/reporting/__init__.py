@@ -54,6 +54,7 @@ def report(
     import_extra("vl_convert", "plot")
     from altair.utils.schemapi import debug_mode
 
+    from whyframe.explainer import Explainer
     from whyframe.reporting.content import gather, study
     from whyframe.reporting.examples import Naming
     from whyframe.reporting.extras import read_extras
@@ -64,10 +65,14 @@ def report(
         raise WhyframeError(f"path= must name a file, such as 'report.html', not {path!r}.")
     if not isinstance(ids, bool):
         raise WhyframeError(f"ids= must be True or False, not {ids!r}. Name rows with rows=.")
+    if not isinstance(explainer, Explainer | None):
+        raise WhyframeError(
+            f"explainer= must be the Explainer that made the frame, not {type(explainer).__name__}."
+        )
     naming = Naming([] if rows is None else as_list(rows), ids)
     # Checking each of hundreds of charts against Altair's schema would take most of the time.
     with replacing(path) as draft, debug_mode(False):
-        studied = study(why, by, weight, ids)
+        studied = study(why, by, weight, ids, None if explainer is None else explainer._subject)
         facts, added = state(studied, explainer), read_extras(extras, naming, studied)
         for detail in _DETAILS:
             page = render(title, facts, gather(studied, naming, detail), added).encode()

@@ -14,6 +14,7 @@ from whyframe.plot.labels import cohort_label, cohort_texts, quantity, term_name
 from whyframe.reporting.examples import Examples, Naming, choose, landmarks
 from whyframe.reporting.tables import Table
 from whyframe.reporting.withheld import identifying, without_values
+from whyframe.subject import Subject
 from whyframe.views.beeswarm import Grain, rank_extents
 from whyframe.views.dependence import follow
 from whyframe.views.long_frame import By, LongFrame, Why, ambiguous_id, read
@@ -39,6 +40,8 @@ class Study:
     total: float
     #: The features whose values the page does not hold.
     withheld: list[str]
+    #: The others, and the members of those that are groups.
+    shown: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -87,11 +90,11 @@ class Content:
     examples: Examples
 
 
-def study(why: Why, by: By, weight: str | None, ids: bool) -> Study:
+def study(why: Why, by: By, weight: str | None, ids: bool, subject: Subject | None) -> Study:
     given = read(why, by, weight)
     # Every chart reads the lines again, and a lazy explanation would be computed again for each.
     held = replace(given.held(), by={})
-    withheld = [] if ids else identifying(held)
+    withheld = [] if ids else identifying(held, subject)
     lines, ranked = rank_extents(without_values(held, withheld))
     check_drawable(ranked)
     each = lines.frame
@@ -111,7 +114,10 @@ def study(why: Why, by: By, weight: str | None, ids: bool) -> Study:
         raise ambiguous_id(predictions["row"].filter(repeated)[0])
     rows = predictions.unique("row")
     total = float(rows["weight"].sum())
-    return Study(lines, given.by, ranked, predictions, rows.height, total, withheld)
+    shown = frozenset(name for side in lines.term for name in ranked[side]) - set(withheld)
+    if subject is not None:
+        shown = shown.union(*(subject.groups.get(name, ()) for name in shown))
+    return Study(lines, given.by, ranked, predictions, rows.height, total, withheld, shown)
 
 
 def gather(study: Study, naming: Naming, detail: float) -> Content:

@@ -11,6 +11,7 @@ import polars as pl
 from whyframe import plot, views
 from whyframe.errors import WhyframeError
 from whyframe.frames.schema import PAIR
+from whyframe.libraries import is_from
 from whyframe.methods.counterfactual.frame import PLAN_COLUMNS
 from whyframe.plot.charts import Spec, parts, small_spec
 from whyframe.plot.concealment import WITHHELD, Concealment
@@ -33,9 +34,9 @@ class Extra:
 
 
 def read_extras(extras: Any, naming: Naming, study: Study) -> list[Extra]:
-    withheld = frozenset(study.withheld)
-    shown = frozenset(name for side in study.lines.term for name in study.ranked[side]) - withheld
-    concealment = Concealment(naming.rename, shown, withheld, partial(has_values, study.lines))
+    concealment = Concealment(
+        naming.rename, study.shown, frozenset(study.withheld), partial(has_values, study.lines)
+    )
     read = partial(_extra, concealment=None if naming.every else concealment)
     if isinstance(extras, Mapping):
         return [replace(read(item), heading=str(name)) for name, item in extras.items()]
@@ -52,7 +53,7 @@ def _extra(item: Any, concealment: Concealment | None) -> Extra:
         return Extra(html=item.html)
     if isinstance(item, alt.TopLevelMixin):
         return Extra(chart=_embedded(item, concealment))
-    frame = as_polars(item)
+    frame = as_polars(_with_index(item))
     if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
         raise WhyframeError(
             f"extras= takes frames, Altair charts and texts, not {type(item).__name__}. To give "
@@ -70,6 +71,15 @@ def _extra(item: Any, concealment: Concealment | None) -> Extra:
         chart=None if chart is None else _embedded(chart, concealment),
         table=Table.of(table) if frame.height else None,
     )
+
+
+def _with_index(item: Any) -> Any:
+    """A pandas table, such as one from `groupby` or `describe`, has its labels in its index."""
+    if not (is_from(item, "pandas") and hasattr(item, "columns")) or "row" in item.columns:
+        return item
+    index = item.index
+    is_numbering = index.dtype.kind in "iu" and index.name is None
+    return item if is_numbering or set(index.names) & set(item.columns) else item.reset_index()
 
 
 def _result(frame: pl.DataFrame) -> tuple[str | None, Any, pl.DataFrame | None]:

@@ -27,7 +27,7 @@ _METHODS = {
 _UNSTATED = "Not stated by the author"
 
 
-def state(study: Study, explainer: object) -> dict[str, str]:
+def state(study: Study, explainer: Explainer | None) -> dict[str, str]:
     """Each fact under its name."""
     ranked, weight = study.ranked, study.lines.weight
     method, outputs = ranked["method"][0], ranked["output"].unique().cast(pl.String).sort()
@@ -60,13 +60,9 @@ def _version() -> str:
         return "from a source tree, of no known version"
 
 
-def _of_model(explainer: object, scale: str, outputs: list[str]) -> dict[str, str]:
+def _of_model(explainer: Explainer | None, scale: str, outputs: list[str]) -> dict[str, str]:
     if explainer is None:
         return {"Model": _UNSTATED, "Background": _UNSTATED}
-    if not isinstance(explainer, Explainer):
-        raise WhyframeError(
-            f"explainer= must be the Explainer that made the frame, not {type(explainer).__name__}."
-        )
     subject = explainer._subject
     known = subject.all_outputs.labels
     if scale != "loss" and (scale != subject.unit or not set(outputs) <= set(known)):

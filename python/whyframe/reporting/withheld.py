@@ -6,18 +6,21 @@ the long frame all the same, so numbering the rows would hide nothing if their v
 
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from whyframe.plot.concealment import Columns, withhold
+from whyframe.subject import Subject
 from whyframe.views.long_frame import LongFrame
 
 #: A contribution below this share of an output's largest number is the rounding of a sum.
 _ROUNDING = 1e-11
 #: These fit a regression, which gives some weight even to a feature that the model ignores.
 _FITTED = pl.col("method").is_in(["lime", "tangent", "kernel"]) & pl.col("std_error").is_not_null()
+_FEW_VALUES, _SHUFFLED_ROWS = 20, 5_000
 
 
-def identifying(lines: LongFrame) -> list[str]:
+def identifying(lines: LongFrame, subject: Subject | None) -> list[str]:
     """The features that contribute to no row, or may not, and those that repeat `row`."""
     largest, base = pl.col("largest"), pl.col("base")
     terms = (
@@ -33,18 +36,32 @@ def identifying(lines: LongFrame) -> list[str]:
     every = {name for side in lines.term for name in terms[side].drop_nulls()}
     acting = {name for side in lines.term for name in terms.filter("acts")[side]}
     if terms["fitted"].any() and "word" not in lines.frame.collect_schema():
-        acting -= _like_ids(lines.frame)
+        suspects = _like_ids(lines.frame)
+        acting -= suspects if subject is None else suspects - _read_by_model(subject, suspects)
     return sorted((every - acting) | (every & _copies_of_id(lines.frame)))
 
 
 def _like_ids(lines: pl.LazyFrame) -> set[str]:
-    """The features with a level of its own for most rows, or a whole number for every one."""
-    value, level, rows = pl.col("value"), pl.col("level"), pl.col("row")
-    named = level.drop_nulls().n_unique() > rows.filter(level.is_not_null()).n_unique() / 2
-    whole = value.is_not_null().any() & (value == value.round()).all()
-    numbered = value.drop_nulls().n_unique() == rows.filter(value.is_not_null()).n_unique()
-    found = lines.group_by("feature").agg(alike=named | (whole & numbered))
+    """The features with many levels or whole numbers, or with one of its own for most rows."""
+    value, kinds = pl.col("value"), pl.struct("value", "level").n_unique()
+    has_many = (kinds > _FEW_VALUES) | (2 * kinds > pl.col("row").n_unique())
+    found = lines.group_by("feature").agg(alike=has_many & (value == value.round()).all())
     return set(found.filter("alike").collect()["feature"])
+
+
+def _read_by_model(subject: Subject, features: set[str]) -> set[str]:
+    """Those whose shuffling changes a prediction for the background."""
+    if (background := subject.game.background) is None:
+        return set()
+    rows, players = background.rows.head(_SHUFFLED_ROWS), background.players
+    order, scores = np.random.default_rng(0).permutation(rows.height), subject.game.scores(rows)
+
+    def matters(members: tuple[int, ...]) -> bool:
+        shuffled = rows.with_columns(rows.to_series(at)[order] for at in members)
+        return not np.array_equal(subject.game.scores(shuffled), scores, equal_nan=True)
+
+    named = zip(players.names, players.members, strict=True)
+    return {name for name, members in named if name in features and matters(members)}
 
 
 def _copies_of_id(lines: pl.LazyFrame) -> set[str]:
