@@ -67,7 +67,7 @@ def test_columns_that_a_pipeline_drops_do_not_name_the_rows(model, explainer, pa
     assert "name = person-" in page(why, ids=True)
 
 
-@pytest.mark.parametrize("dtype", [pl.Int64, pl.String])
+@pytest.mark.parametrize("dtype", [pl.Int64, pl.UInt32, pl.String])
 def test_an_id_that_the_model_uses_is_withheld_too(dtype, page):
     data = pl.select(a=pl.int_range(20) % 3, id=(pl.int_range(20) + 987_654_000).cast(dtype))
     explainer = wf.Explainer(pl.col("a") + pl.col("id").cast(pl.Int64) % 7, data)

@@ -66,8 +66,10 @@ def _read_by_model(subject: Subject, features: set[str]) -> set[str]:
 
 def _copies_of_id(lines: pl.LazyFrame) -> set[str]:
     dtype, row = lines.collect_schema()["row"], pl.col("row")
+    if dtype.is_nested() or dtype in (pl.Object, pl.Binary):
+        return set()
     # A feature may count from 0 as positions do, and they name nobody.
-    if dtype == pl.get_index_type() or dtype.is_nested() or dtype in (pl.Object, pl.Binary):
+    if dtype == pl.get_index_type() and lines.select(row.min()).collect().item() == 0:
         return set()
     # A group's level lists its members' values.
     listed = pl.format(", {}, ", pl.col("level").cast(pl.String))
