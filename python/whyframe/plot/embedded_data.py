@@ -49,7 +49,7 @@ def conceal_in_tables(
     if blank := sorted(set(_drawn(spec, emptied))):
         raise WhyframeError(
             f"A chart in extras= draws {listing(blank)}, which may tell who its rows are, so the "
-            "page leaves it out. Pass ids=True, or drop the column `row` from the chart's data."
+            "page leaves it out. Draw another column, or pass ids=True."
         )
     return result
 
