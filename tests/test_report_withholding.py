@@ -46,6 +46,11 @@ def page(tmp_path):
     return lambda why, **options: everything(wf.report(why, tmp_path / "page.html", **options))
 
 
+def charts(path):
+    # Altair 5 numbers views with a counter.
+    return [re.sub(r"view_\d+", "view", json.dumps(chart)) for chart in unpacked(path)]
+
+
 def check_extras(page, why, extras):
     """Each extra holds a secret, and the page shows it only when asked."""
     few = why.filter(feature="a").head(1).with_columns(row=0)
@@ -173,10 +178,10 @@ def test_all_else_is_shown_as_it_was_drawn(explainer, tmp_path):
     )
     assert "my own" in prose(hidden)
     assert "(withheld)" not in prose(hidden).partition("my own")[2]
-    bars, dots, *others = map(json.dumps, unpacked(hidden)[-5:])
+    bars, dots, *others = charts(hidden)[-5:]
     assert "(withheld)" not in bars
     assert all(repr(value) in dots for value in TABLE.a)
-    assert others == list(map(json.dumps, unpacked(shown)[-3:]))
+    assert others == charts(shown)[-3:]
 
 
 def test_a_chart_that_draws_a_withheld_column_is_refused(explainer, page):

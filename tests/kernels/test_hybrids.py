@@ -20,6 +20,19 @@ from whyframe.models import formulas, links
 from whyframe.models.formulas import Formula, margin
 
 
+def rounding(forest):
+    """The most by which leaves in 16 bits move a contribution to the loss of `setting`.
+
+    Each leaf is off by half a unit, the loss has a slope below 1/2, and a step has two ends.
+    """
+
+    def leaves(node):
+        return [*leaves(node.left), *leaves(node.right)] if isinstance(node, Split) else [node]
+
+    unit = sum(np.ptp(leaves(tree), axis=0) for tree in forest).max() / 65_503
+    return len(forest) * unit / 2 + 1e-10
+
+
 def setting(problem, simd, weights, terms):
     """A game of the squared error of a mean of probabilities, its rows, and its definition."""
     model = oracles.tree_model(problem.forest, problem.columns, problem.width)
@@ -74,7 +87,7 @@ def test_both_routes_agree_with_enumeration(simd, problem, weighted, terms):
         expected = oracles.shapley(worth, range(len(problem.members)))
         np.testing.assert_allclose(exact.values[0, :, at], expected, rtol=0, atol=1e-10)
         values, errors = sampled.values[0, :, at], sampled.std_error[0, :, at]
-        assert (np.abs(values - expected) <= 6 * errors + 1e-5).all()
+        assert (np.abs(values - expected) <= 6 * errors + rounding(problem.forest)).all()
         assert errors.max() < 0.005
         assert values.sum() == pytest.approx(expected.sum(), abs=1e-10)
 
